@@ -1,0 +1,1 @@
+"""From files to the bars of the front contract."""

@@ -1,0 +1,52 @@
+"""The bars of the front contract: the one table that everything after reading works on."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from foxhunt.arrays import Array, changes
+
+EXPORTED = ["ts", "open", "high", "low", "close", "volume", "contract", "prev_close"]
+UTC_TIME = pa.timestamp("ns", "UTC")
+
+
+@dataclass(frozen=True)
+class Bars:
+    ts: Array  # The open, in UTC. A bar is known only at its close.
+    open: Array
+    high: Array
+    low: Array
+    close: Array
+    volume: Array  # NaN where the file has none.
+    contract: Array
+    prev_close: Array  # The same contract's previous close, or this bar's open where there is none.
+    clock: Array  # The open, on the exchange's wall clock.
+    session: Array  # datetime64[D]
+
+    def __len__(self) -> int:
+        return len(self.ts)
+
+    def __getitem__(self, rows: range) -> "Bars":
+        return Bars(**{name: column[rows.start : rows.stop] for name, column in vars(self).items()})
+
+    @property
+    def change(self) -> Array:
+        """Points gained since the previous close, inside one contract, so a roll gap is never part of it."""
+        return self.close - self.prev_close
+
+    @property
+    def is_roll(self) -> Array:
+        rolled = changes(self.contract)
+        rolled[:1] = False
+        return rolled
+
+    def to_table(self) -> pa.Table:
+        types = {"ts": UTC_TIME, "contract": pa.string()}
+        return pa.table({name: pa.array(v, types.get(name), from_pandas=True) for name, v in vars(self).items()})
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> Self:
+        columns = {field.name: table[field.name].to_numpy() for field in fields(cls)}
+        return cls(**columns | {"ts": columns["ts"].astype(np.int64)})

@@ -1,0 +1,32 @@
+"""Decoded files, kept under the digest of their content so that none is decoded twice."""
+
+from dataclasses import dataclass
+
+from foxhunt.market.readers import read_file
+from foxhunt.market.readers.decoded import Decoded
+from foxhunt.market.sources import Source
+from foxhunt.workspace import Location, key_of
+
+VERSION = 1  # Raise it with any change to the bars that a file gives: it is part of the cache's keys.
+
+
+@dataclass(frozen=True)
+class CachedFile:
+    cache: Location
+    source: Source
+
+    @property
+    def folder(self) -> Location:
+        return self.cache / "files" / key_of(self.source.digest, VERSION)
+
+    def is_built(self) -> bool:
+        return (self.folder / "manifest.json").exists()
+
+    def build(self) -> None:
+        facts = dict(vars(read_file(self.source.file)))
+        checksum = (self.folder / "bars.arrow").write_table(facts.pop("table"))
+        (self.folder / "manifest.json").write_manifest({"checksum": checksum, "facts": facts})
+
+    def read(self) -> Decoded:
+        manifest = (self.folder / "manifest.json").read_manifest()
+        return Decoded((self.folder / "bars.arrow").read_table(manifest["checksum"]), **manifest["facts"])

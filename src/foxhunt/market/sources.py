@@ -1,0 +1,91 @@
+"""Which files DATA means, and a digest of each one's content."""
+
+import fnmatch
+import glob
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import xxhash
+
+from foxhunt.errors import InputError
+from foxhunt.market.readers import PACKED_SUFFIXES, READERS, reader_for
+from foxhunt.workspace import Location, Workspace
+
+BLOCK = 2**20
+SAMPLED_BLOCKS = 64
+
+
+@dataclass(frozen=True)
+class Source:
+    uri: str
+    size: int
+    digest: str
+
+    @property
+    def file(self) -> Location:
+        return Location(self.uri)
+
+
+def find_sources(data: Sequence[str], workspace: Workspace) -> list[Source]:
+    """A digest is remembered for as long as the file's size and times stay the same."""
+    if not data:
+        raise InputError("No data was given. Name files, folders, globs or s3:// URIs.")
+    files = sorted({file for item in data for file in _expand(item, workspace)})
+    memo = workspace.cache / "digests.json"
+    known = memo.read_manifest()["files"] if memo.exists() else {}
+    stamps = {file.uri: _stamp(file) for file in files}
+    stale = [file for file in files if known.get(file.uri, {}).get("stamp") != stamps[file.uri]]
+    if stale:
+        known |= {file.uri: {"stamp": stamps[file.uri], "digest": digest_of(file)} for file in stale}
+        memo.write_manifest({"files": known})
+    return [Source(file.uri, stamps[file.uri][0], known[file.uri]["digest"]) for file in files]
+
+
+def digest_of(file: Location) -> str:
+    """Of the whole file; or, if it is large and compressed, of its size and of blocks from head to tail."""
+    with file.open() as stream:
+        size = stream.size()
+        offsets: Sequence[int] = range(0, size, BLOCK)
+        if size > SAMPLED_BLOCKS * BLOCK and file.name.lower().endswith(PACKED_SUFFIXES):
+            offsets = [n * (size - BLOCK) // (SAMPLED_BLOCKS - 1) for n in range(SAMPLED_BLOCKS)]
+        digest = xxhash.xxh3_128(str(size).encode())
+        for offset in offsets:
+            digest.update(stream.read_at(min(BLOCK, size - offset), offset))
+    return digest.hexdigest()
+
+
+def _stamp(file: Location) -> list[int]:
+    info = file.info()
+    # A copy that keeps the modification time still moves the inode's own.
+    return [info.size, info.mtime_ns, os.stat(file.uri).st_ctime_ns if file.is_local else 0]
+
+
+def _expand(item: str, workspace: Workspace) -> list[Location]:
+    where = Location.of(item)
+    if where.exists() and not where.is_folder():
+        return [where]
+    matches = [where] if where.exists() else _glob(where)
+    if not matches:
+        raise InputError(f"{item}: no such file or folder.")
+    files = [file for match in matches for file in _data_files(match, workspace)]
+    if not files:
+        raise InputError(f"{item} holds no market data. foxhunt looks for files that end in {', '.join(READERS)}.")
+    return files
+
+
+def _glob(pattern: Location) -> list[Location]:
+    if pattern.is_local:
+        return [Location(path) for path in glob.glob(pattern.uri, recursive=True)]
+    fixed = re.split(r"[*?\[]", pattern.uri)[0]
+    if fixed == pattern.uri:
+        return []
+    return [file for file in Location(fixed).parent.files() if fnmatch.fnmatchcase(file.uri, pattern.uri)]
+
+
+def _data_files(where: Location, workspace: Workspace) -> list[Location]:
+    """Hidden files, and a workspace that lies inside the folder, are not data."""
+    own = (f"{workspace.cache}/", f"{workspace.runs}/", f"{workspace.root / 'mlartifacts'}/")
+    found = where.files() if where.is_folder() else [where]
+    return [f for f in found if reader_for(f) and "/." not in f.uri[len(where.uri) :] and not f.uri.startswith(own)]

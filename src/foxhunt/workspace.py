@@ -1,0 +1,162 @@
+"""Where things are stored: one kind of path for a local folder and for S3, with atomic writes."""
+
+import json
+import os
+import uuid
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import xxhash
+from pyarrow import fs
+
+from foxhunt.errors import InputError
+
+FORMAT = 1
+S3 = "s3://"
+
+
+@cache
+def _bucket(name: str) -> fs.FileSystem:
+    return fs.FileSystem.from_uri(S3 + name)[0]
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    """An absolute local path or an `s3://` URI."""
+
+    uri: str
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Location") -> Self:
+        text = str(where)
+        if text.startswith(S3):
+            return cls(text.rstrip("/"))
+        if "://" in text:
+            raise InputError(f"{text}: only local paths and s3:// URIs are supported.")
+        return cls(os.path.abspath(os.path.expanduser(text)))
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.uri.rstrip('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "Location":
+        return Location(self.uri.rpartition("/")[0] or "/")
+
+    @property
+    def is_local(self) -> bool:
+        return not self.uri.startswith(S3)
+
+    @property
+    def _path(self) -> str:
+        return self.uri.removeprefix(S3)
+
+    @property
+    def _store(self) -> fs.FileSystem:
+        return fs.LocalFileSystem() if self.is_local else _bucket(self._path.partition("/")[0])
+
+    def info(self) -> fs.FileInfo:
+        return self._store.get_file_info(self._path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self.info().type == fs.FileType.Directory)
+
+    def files(self) -> list["Location"]:
+        """Every file below this folder, sorted."""
+        found = self._store.get_file_info(fs.FileSelector(self._path, recursive=True, allow_not_found=True))
+        return sorted(Location(("" if self.is_local else S3) + info.path) for info in found if info.is_file)
+
+    def open(self) -> pa.NativeFile:
+        return self._store.open_input_file(self._path)
+
+    def read(self) -> pa.Buffer:
+        with self.open() as file:
+            return file.read_buffer()
+
+    def write(self, content: bytes | pa.Buffer) -> None:
+        """A reader sees the old content or the new, never a part. On S3 every upload is so already."""
+        if not self.is_local:
+            with self._store.open_output_stream(self._path, compression=None) as stream:
+                stream.write(content)
+            return
+        path = Path(self.uri)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            temporary.write_bytes(content)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def write_manifest(self, content: dict[str, Any]) -> None:
+        self.write(json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False).encode())
+
+    def read_manifest(self) -> dict[str, Any]:
+        return parse_manifest(self.read().to_pybytes(), self)
+
+    def write_parquet(self, table: pa.Table) -> None:
+        from pyarrow import parquet
+
+        sink = pa.BufferOutputStream()
+        parquet.write_table(table, sink, compression="zstd")
+        self.write(sink.getvalue())
+
+    def write_table(self, table: pa.Table) -> str:
+        """Store a table as Arrow, and return its checksum."""
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, table.schema) as writer:
+            writer.write_table(table)
+        content = sink.getvalue()
+        self.write(content)
+        return xxhash.xxh3_64_hexdigest(content)
+
+    def read_table(self, checksum: str) -> pa.Table:
+        content = self.read()
+        if xxhash.xxh3_64_hexdigest(content) != checksum:
+            raise InputError(f"{self} is damaged. Delete the folder that holds it and run again to rebuild it.")
+        return pa.ipc.open_file(content).read_all()
+
+
+def parse_manifest(text: str | bytes, origin: Location) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(text)
+        version = int(content.pop("format"))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{origin} is damaged or was not written by foxhunt. Delete it and run again.") from None
+    if version > FORMAT:
+        raise InputError(f"{origin} has format {version}, and this foxhunt reads up to {FORMAT}. Upgrade foxhunt.")
+    return content
+
+
+def key_of(*content: Any) -> str:
+    """A stable name for anything that JSON can hold."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Location
+
+    @classmethod
+    def at(cls, where: str | os.PathLike[str] | None = None) -> Self:
+        return cls(Location.of(where or os.environ.get("FOXHUNT_WORKSPACE") or "foxhunt-workspace"))
+
+    @property
+    def cache(self) -> Location:
+        return self.root / "cache"
+
+    @property
+    def runs(self) -> Location:
+        return self.root / "runs"
