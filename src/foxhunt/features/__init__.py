@@ -1,0 +1,1 @@
+"""From bars to features, and the cache that holds them."""

@@ -1,0 +1,107 @@
+"""The feature cache: a part for each calendar month, named for its content and published by its manifest."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from foxhunt.arrays import Array, run_starts
+from foxhunt.features.compute import VERSION, compute_features
+from foxhunt.features.tape import Tape, warm_up_for
+from foxhunt.market.bars import Bars
+from foxhunt.market.config import bar_seconds
+from foxhunt.workspace import Location, key_of
+
+
+@dataclass(frozen=True)
+class Part:
+    folder: Location
+
+    def is_built(self) -> bool:
+        return (self.folder / "manifest.json").exists()
+
+    def stage(self, bars: Bars) -> str:
+        """Leave the bars where a worker on any machine finds them."""
+        return (self.folder / "bars.arrow").write_table(bars.to_table())
+
+    def build(self, bars_checksum: str, warm_up: int, seconds: int) -> None:
+        tape = Tape(Bars.from_table((self.folder / "bars.arrow").read_table(bars_checksum)), seconds)
+        tables = {"features": compute_features(tape), "volatility": {"volatility": tape.volatility}}
+        checksums = {
+            name: (self.folder / f"{name}.arrow").write_table(pa.table(columns).slice(warm_up))
+            for name, columns in tables.items()
+        }
+        manifest = {"warm_up": warm_up, "checksums": checksums | {"bars": bars_checksum}}
+        (self.folder / "manifest.json").write_manifest(manifest | {"features": list(tables["features"])})
+
+    def manifest(self) -> dict[str, Any]:
+        return (self.folder / "manifest.json").read_manifest()
+
+    def read(self, name: str) -> pa.Table:
+        manifest = self.manifest()
+        table = (self.folder / f"{name}.arrow").read_table(manifest["checksums"][name])
+        return table.slice(manifest["warm_up"]) if name == "bars" else table
+
+
+def monthly_parts(bars: Bars, seconds: int) -> list[tuple[str, range, range]]:
+    """For each month of sessions: its key, its rows, and those rows with the warm-up before them."""
+    edges = [*run_starts(bars.session.astype("datetime64[M]")).tolist(), len(bars)]
+    parts = []
+    for start, stop in pairwise(edges):
+        inputs = range(max(start - warm_up_for(seconds), 0), stop)
+        parts.append((key_of(_digest(bars[inputs]), stop - start, seconds, VERSION), range(start, stop), inputs))
+    return parts
+
+
+def _digest(bars: Bars) -> str:
+    digest = xxhash.xxh3_128()
+    for column in vars(bars).values():
+        digest.update("\0".join(column).encode() if column.dtype == object else column.tobytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Cached parts, read as one table. Only the parts that hold the rows asked for are opened."""
+
+    cache: Location
+    manifest: dict[str, Any]  # `parts` (key and rows), `features` (names) and `summary` (as `inspect` gives it).
+
+    def __len__(self) -> int:
+        return int(self.summary["bars"])
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return dict(self.manifest["summary"])
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.manifest["features"])
+
+    @property
+    def seconds(self) -> int:
+        return bar_seconds(self.summary["bar"])
+
+    def parts(self) -> list[Part]:
+        return [Part(self.cache / "parts" / part["key"]) for part in self.manifest["parts"]]
+
+    def bars(self, rows: range | None = None) -> Bars:
+        return Bars.from_table(self._read("bars", range(len(self)) if rows is None else rows))
+
+    def volatility(self, rows: range) -> Array:
+        return np.asarray(self._read("volatility", rows)["volatility"])
+
+    def features(self, rows: range) -> pa.Table:
+        return self._read("features", rows)
+
+    def _read(self, name: str, rows: range) -> pa.Table:
+        tables, start = [], 0
+        for part, entry in zip(self.parts(), self.manifest["parts"], strict=True):
+            first, stop = max(rows.start - start, 0), min(rows.stop - start, entry["rows"])
+            if first < stop:
+                tables.append(part.read(name)[first:stop])
+            start += entry["rows"]
+        return pa.concat_tables(tables)

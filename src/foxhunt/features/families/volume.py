@@ -1,0 +1,32 @@
+"""Volume and the volume-weighted price. All are 0 where the data has no volume."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foxhunt.features.rolling import correlation, deviation, lag, log_ratio, mean, ratio, total
+from foxhunt.features.tape import Feature, Tape
+
+
+def volume(tape: Tape) -> Iterator[Feature]:
+    traded = tape.volume
+    totals = {n: total(traded, n) for n in tape.windows}
+    yield Feature("volume_growth", "Volume against the previous bar's", log_ratio(traded, lag(traded)))
+    for n in tape.windows[::2]:
+        yield Feature(f"volume_surge_{n}", f"Volume against its mean over {n} bars", log_ratio(traded, mean(traded, n)))
+    for n in tape.windows[:4]:
+        busy = log_ratio(mean(traded, n), tape.usual_volume)
+        yield Feature(f"volume_level_{n}", f"Mean volume of {n} bars against the longest window's", busy)
+        balance = ratio(total(np.sign(tape.change) * traded, n), totals[n])
+        yield Feature(f"on_balance_{n}", f"On-balance volume of {n} bars, as a share of their volume", balance)
+    for n in tape.windows:
+        above = np.where(totals[n] > 0, tape.close - ratio(total(tape.typical * traded, n), totals[n]), 0)
+        yield Feature(f"vwap_distance_{n}", f"Close less the VWAP of {n} bars, in volatilities", tape.scaled(above, n))
+    location = ratio(2 * tape.close - tape.high - tape.low, tape.span)
+    for n in tape.windows[1:4]:
+        flow = ratio(total(location * traded, n), totals[n])
+        yield Feature(f"chaikin_flow_{n}", f"Chaikin money flow over {n} bars", flow)
+        together = correlation(tape.change, traded, n)
+        yield Feature(f"volume_return_corr_{n}", f"Correlation of volume and change over {n} bars", together)
+        uneven = ratio(deviation(traded, n), mean(traded, n))
+        yield Feature(f"volume_variation_{n}", f"Deviation of volume over {n} bars, over its mean", uneven)

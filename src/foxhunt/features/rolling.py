@@ -1,0 +1,88 @@
+"""Trailing windows. Early rows use the bars there are.
+
+Each window is combined from blocks of doubling length. Unlike a running sum, that gives a row the same bits wherever
+the array starts, and costs O(log n) passes.
+"""
+
+import math
+
+import numpy as np
+
+from foxhunt.arrays import Array
+
+FORGOTTEN = 1e-5  # The weight below which an exponential average drops a bar altogether.
+
+
+def ratio(top: Array | float, bottom: Array) -> Array:
+    """0 where the bottom is not positive, as in a flat market or a file with no volume."""
+    return np.divide(top, bottom, out=np.zeros(len(bottom)), where=bottom > 0)
+
+
+def log_ratio(top: Array, bottom: Array) -> Array:
+    """Softened so that it stays finite, within about ±4.6, when one side is 0."""
+    soft = 0.01 * (top + bottom)
+    return np.log(
+        np.divide(top + soft, bottom + soft, out=np.ones(len(soft)), where=np.minimum(top, bottom) + soft > 0)
+    )
+
+
+def lag(values: Array, bars: int = 1) -> Array:
+    """The value `bars` ago, or the first one."""
+    return np.concatenate([np.repeat(values[:1], min(bars, len(values))), values[: max(len(values) - bars, 0)]])
+
+
+def _combine(operation: np.ufunc, values: Array, bars: int) -> Array:
+    block, size = np.array(values, dtype=np.float64), 1
+    result, covered = block.copy(), 1
+    while covered < bars:
+        if (bars - 1) & size:
+            operation(result[covered:], block[:-covered], out=result[covered:])
+            covered += size
+        block[size:] = operation(block[size:], block[:-size])
+        size *= 2
+    return result
+
+
+def total(values: Array, bars: int) -> Array:
+    return _combine(np.add, values, bars)
+
+
+def highest(values: Array, bars: int) -> Array:
+    return _combine(np.maximum, values, bars)
+
+
+def lowest(values: Array, bars: int) -> Array:
+    return _combine(np.minimum, values, bars)
+
+
+def mean(values: Array, bars: int) -> Array:
+    result = total(values, bars)
+    result[:bars] /= np.arange(1, min(bars, len(result)) + 1)
+    result[bars:] /= bars
+    return result
+
+
+def deviation(values: Array, bars: int) -> Array:
+    square = mean(values**2, bars)
+    variance = square - mean(values, bars) ** 2
+    return np.sqrt(np.where(variance > 1e-13 * square, variance, 0.0))  # Below that it is only rounding.
+
+
+def correlation(first: Array, second: Array, bars: int) -> Array:
+    covariance = mean(first * second, bars) - mean(first, bars) * mean(second, bars)
+    return np.clip(ratio(covariance, deviation(first, bars) * deviation(second, bars)), -1, 1)
+
+
+def exponential(values: Array, alpha: float) -> Array:
+    """An exponential average with a finite memory: the next power of two at which weights fall below `FORGOTTEN`."""
+    decay, result, size = 1 - alpha, np.array(values, dtype=np.float64), 1
+    while size < math.log(FORGOTTEN) / math.log(decay):
+        result[size:] += decay**size * result[:-size]
+        size *= 2
+    result[:size] /= 1 - decay ** np.arange(1, min(size, len(result)) + 1)
+    result[size:] /= 1 - decay**size
+    return result * alpha
+
+
+def ema(values: Array, bars: int) -> Array:
+    return exponential(values, 2 / (bars + 1))

@@ -1,0 +1,94 @@
+"""What a feature family reads, and what it yields."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from foxhunt.arrays import Array, changes, last_where
+from foxhunt.features.rolling import exponential, mean, ratio
+from foxhunt.market.bars import Bars
+
+VOLATILITY_HALF_LIFE = 30
+_NANO = 1e9
+
+
+class Feature(NamedTuple):
+    name: str
+    meaning: str
+    values: Array
+
+
+def windows_for(seconds: int) -> tuple[int, int, int, int, int]:
+    """From a few bars to about a session, or to a quarter for daily bars."""
+    if seconds <= 60:
+        return 5, 15, 60, 240, 1380
+    if seconds <= 300:
+        return 4, 12, 36, 96, 276
+    return (4, 8, 16, 46, 92) if seconds <= 1800 else (3, 5, 10, 20, 60)
+
+
+def warm_up_for(seconds: int) -> int:
+    """The bars that a feature may remember: two sessions or two of the longest windows, and chained averages."""
+    return 2 * max(windows_for(seconds)[-1], 90_000 // seconds) + 1536
+
+
+class Tape:
+    """Bars with the roll gaps taken out.
+
+    Prices are in points from an arbitrary origin, so only their differences mean anything. That keeps features free
+    of the price level, and finite when a price is zero or negative.
+    """
+
+    def __init__(self, bars: Bars, seconds: int) -> None:
+        self.seconds = seconds
+        self.windows = windows_for(seconds)
+        self.ts, self.clock, self.session = bars.ts, bars.clock, bars.session
+        self.volume = np.nan_to_num(bars.volume)
+        # Summed as whole billionths of a point, which is exact, so equal prices stay equal.
+        change = np.rint(bars.change * _NANO)
+        close = np.cumsum(change)
+        self.change = change / _NANO
+        self.close, self.prev_close = close / _NANO, (close - change) / _NANO
+        self.open, self.high, self.low = (
+            (close + np.rint((price - bars.close) * _NANO)) / _NANO for price in (bars.open, bars.high, bars.low)
+        )
+
+    @cached_property
+    def volatility(self) -> Array:
+        """The typical move of a bar, in points, this bar included."""
+        return np.sqrt(exponential(self.change**2, 1 - 0.5 ** (1 / VOLATILITY_HALF_LIFE)))
+
+    @cached_property
+    def move(self) -> Array:
+        """This bar's change, in volatilities."""
+        return self.scaled(self.change)
+
+    @cached_property
+    def span(self) -> Array:
+        return np.maximum(self.high - self.low, 0)
+
+    @cached_property
+    def true_range(self) -> Array:
+        return np.maximum(self.high, self.prev_close) - np.minimum(self.low, self.prev_close)
+
+    @cached_property
+    def typical(self) -> Array:
+        return (self.high + self.low + self.close) / 3
+
+    @cached_property
+    def usual_volume(self) -> Array:
+        return mean(self.volume, self.windows[-1])
+
+    @cached_property
+    def session_start(self) -> Array:
+        """The row at which each bar's session began."""
+        return last_where(changes(self.session))
+
+    def scaled(self, points: Array, bars: int = 1) -> Array:
+        """In units of the move to be expected over `bars`."""
+        return ratio(points, self.volatility * np.sqrt(bars))
+
+
+Family = Callable[[Tape], Iterator[Feature]]

@@ -1,0 +1,37 @@
+"""On which bars a position may be changed, and on which it must be flat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foxhunt.arrays import Array, changes
+from foxhunt.errors import InputError
+from foxhunt.market.bars import Bars
+from foxhunt.market.sessions import DAY, time_of_day
+from foxhunt.trading.config import TradingConfig
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Each flag is about the open of its bar, where orders are filled."""
+
+    frozen: Array
+    flat: Array
+
+    def __getitem__(self, rows: range) -> "Schedule":
+        return Schedule(self.frozen[rows.start : rows.stop], self.flat[rows.start : rows.stop])
+
+
+def schedule_of(bars: Bars, config: TradingConfig) -> Schedule:
+    """A session's last bar is taken from the data, as a trader takes an early close from the published calendar."""
+    closed = np.zeros(len(bars), dtype=bool)
+    if config.hours:
+        start, end = map(time_of_day, config.hours.split("-"))
+        closed = (bars.clock - start) % DAY >= (end - start) % DAY
+    if config.flat_at_close:
+        schedule = Schedule(frozen=np.zeros_like(closed), flat=closed | np.append(changes(bars.session)[1:], True))
+    else:
+        schedule = Schedule(frozen=closed, flat=np.zeros_like(closed))
+    if (schedule.frozen | schedule.flat).all():
+        raise InputError("trading.hours and trading.flat_at_close leave no bar to trade on. Use shorter bars.")
+    return schedule

@@ -1,0 +1,30 @@
+"""What a series of positions earned. A figure that is undefined is None, never 0."""
+
+import numpy as np
+
+from foxhunt.arrays import Array, run_starts
+
+
+def per_session(values: Array, session: Array) -> Array:
+    return np.add.reduceat(values, run_starts(session))
+
+
+def sharpe(pnl: Array, per_year: float) -> float | None:
+    if len(pnl) < 2 or np.ptp(pnl) == 0:
+        return None
+    return float(pnl.mean() / pnl.std(ddof=1) * np.sqrt(per_year))
+
+
+def t_stat(pnl: Array) -> float | None:
+    return sharpe(pnl, per_year=len(pnl))
+
+
+def drawdown(pnl: Array) -> Array:
+    """How far equity stands below its peak so far. It starts at zero."""
+    equity = np.cumsum(pnl)
+    return np.asarray(np.maximum.accumulate(np.maximum(equity, 0)) - equity)
+
+
+def profit_factor(trades: Array) -> float | None:
+    lost = -trades[trades < 0].sum()
+    return float(trades[trades > 0].sum() / lost) if lost else None
