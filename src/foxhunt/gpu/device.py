@@ -1,0 +1,47 @@
+"""Choosing the device, and saying so."""
+
+import logging
+import os
+import shutil
+from functools import cache
+
+import torch
+
+from foxhunt.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def choose_device(wanted: str) -> torch.device:
+    problem = None if wanted == "cpu" else cuda_problem()
+    if problem and wanted == "cuda":
+        raise InputError(f"The device is set to cuda, but {problem}")
+    if problem:
+        log.warning("Training on the CPU, because %s To silence this, give --device cpu.", problem)
+    return torch.device("cpu" if problem or wanted == "cpu" else "cuda")
+
+
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+
+
+def cuda_problem() -> str | None:
+    """Why no GPU can be used, with the cure. A real kernel is run, since a card may be listed and still not work."""
+    if torch.version.cuda is None:
+        return (
+            f"torch {torch.__version__} is built without CUDA. On a machine with an NVIDIA card, install a CUDA build."
+        )
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "CUDA_VISIBLE_DEVICES hides every card. Unset it."
+    try:
+        torch.ones(8, device="cuda").square().sum().item()
+    except RuntimeError as error:
+        if shutil.which("nvidia-smi") is None:
+            return "no NVIDIA driver was found. Install one, or start the container with `--gpus all`."
+        driver = 580 if int(torch.version.cuda.split(".")[0]) >= 13 else 525
+        return (
+            f"a test kernel failed ({str(error).splitlines()[0]}). This torch is built for CUDA {torch.version.cuda} "
+            f"and needs driver {driver} or newer: upgrade the driver, or install a build that suits the card."
+        )
+    return None

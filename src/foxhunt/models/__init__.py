@@ -1,0 +1,1 @@
+"""The learners and the baselines. They do not import each other."""

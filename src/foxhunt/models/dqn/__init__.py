@@ -1,0 +1,1 @@
+"""A Double DQN that learns the worth of each target position."""

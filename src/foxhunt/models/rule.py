@@ -1,0 +1,38 @@
+"""How a forecast becomes a position: trade when the expected move pays for the trade."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from foxhunt.arrays import Array
+from foxhunt.trading.positions import targets
+from foxhunt.training.fold_data import FoldData
+
+HURDLES = (0.5, 1.0, 1.5, 2.5)
+
+
+@dataclass(frozen=True)
+class Rule:
+    horizon: int
+    hurdle: float  # The multiple of its cost that a trade must be expected to earn within the horizon.
+    stays_flat: bool = False
+
+    def positions(self, expected: Array, data: FoldData, rows: range) -> Array:
+        """`expected` is [bars, horizons], in the unit of `FoldData.future_returns`, made at `decided_at(rows)`."""
+        if self.stays_flat:
+            return np.zeros(len(rows))
+        move = expected[:, self.horizon - 1] * np.sqrt(self.horizon)
+        return data.positions(move[:, None] * targets(), rows, self.hurdle)
+
+
+def choose_rule(expected: Array, data: FoldData) -> Rule:
+    """The rule that earns the most on validation, if it beats staying flat by more than noise."""
+    longest = expected.shape[1]
+    horizons = sorted({1, (longest + 3) // 4, (longest + 1) // 2, longest})
+    held = {
+        rule: rule.positions(expected, data, data.fold.validation)
+        for rule in (Rule(horizon, hurdle) for horizon, hurdle in product(horizons, HURDLES))
+    }
+    best = max(held, key=lambda rule: data.on_validation(held[rule])["pnl"] or 0.0)
+    return Rule(best.horizon, best.hurdle, stays_flat=not data.beats_flat(held[best]))

@@ -1,0 +1,1 @@
+"""A Temporal Fusion Transformer (Lim, Arik, Loeff and Pfister, 2021)."""

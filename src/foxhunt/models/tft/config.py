@@ -1,0 +1,28 @@
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from foxhunt.training.config import TrainingConfig
+
+
+class TftConfig(TrainingConfig):
+    hidden_dim: int = Field(128, ge=4, le=1024)
+    """The width of every layer."""
+    heads: int = Field(4, ge=1)
+    """Attention heads. They must divide the width."""
+    lookback: int = Field(60, ge=1, le=4096)
+    """Bars in a window."""
+    horizon: int = Field(10, ge=1, le=512)
+    """The return is forecast over each of 1 to this many bars."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+    """The share of units dropped before each gate."""
+    run_length: int = Field(8, ge=1)
+    """A batch is made of runs of this many consecutive windows, which share variable selection. 1 is independent."""
+
+    @model_validator(mode="after")
+    def _divisible(self) -> Self:
+        if self.hidden_dim % self.heads:
+            raise ValueError(f"heads ({self.heads}) must divide hidden_dim ({self.hidden_dim})")
+        if self.batch_size % self.run_length:
+            raise ValueError(f"run_length ({self.run_length}) must divide batch_size ({self.batch_size})")
+        return self

@@ -1,0 +1,57 @@
+"""The paper's gates, gated residual network and interpretable attention."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class GateAddNorm(nn.Module):
+    def __init__(self, width: int, out: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.gate = nn.Linear(width, 2 * out)
+        self.norm = nn.LayerNorm(out)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:
+        return self.norm(F.glu(self.gate(self.dropout(x))) + skip)
+
+
+class GatedResidual(nn.Module):
+    def __init__(self, width: int, dropout: float, context: bool = False) -> None:
+        super().__init__()
+        self.first = nn.Linear(width, width)
+        self.context = nn.Linear(width, width, bias=False) if context else None
+        self.second = nn.Linear(width, width)
+        self.out = GateAddNorm(width, width, dropout)
+
+    def forward(self, x: Tensor, context: Tensor | None = None) -> Tensor:
+        hidden = self.first(x) if self.context is None else self.first(x) + self.context(context)
+        return self.out(self.second(F.elu(hidden)), x)
+
+
+class InterpretableAttention(nn.Module):
+    """The heads share their values, so their mean weight says how much each bar counts."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width, bias=False)  # A bias would cancel in the softmax.
+        self.value = nn.Linear(width, width // heads)
+        self.out = nn.Linear(width // heads, width)
+
+    def forward(self, x: Tensor, horizon: int) -> tuple[Tensor, Tensor]:
+        """Only the last `horizon` positions ask: [batch, horizon, width], and weights [batch, horizon, positions]."""
+        query = self.query(x[:, -horizon:]).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        key = self.key(x).unflatten(-1, (self.heads, -1)).permute(0, 2, 3, 1)
+        scores = (query @ key).float() * query.shape[-1] ** -0.5
+        position = torch.arange(x.shape[1], device=x.device)
+        later = position > position[-horizon:, None]
+        weights = scores.masked_fill(later, -torch.inf).softmax(-1).mean(1)
+        return self.out(weights @ self.value(x)), weights
+
+
+def ordered(raw: Tensor) -> Tensor:
+    """[..., 3] to a low, a middle and a high quantile that cannot cross."""
+    below, median, above = raw.float().unbind(-1)
+    return torch.stack([median - F.softplus(below + 1), median, median + F.softplus(above + 1)], dim=-1)

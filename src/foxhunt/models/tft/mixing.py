@@ -1,0 +1,41 @@
+"""The weighted sum over variables of each one's row in the table."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def mix(table: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
+    """`table` [variables, levels, width]; `codes` (int8) and `weights` [rows, variables]. Gives [rows, width]."""
+    if torch.compiler.is_compiling() and table.is_cuda:
+        dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else table.dtype
+        return mix_on_gpu(table.to(dtype), codes, weights)
+    variables, levels, _ = table.shape
+    index = codes + torch.arange(levels // 2, variables * levels, levels, device=codes.device)
+    return F.embedding_bag(index, table.flatten(0, 1).float(), per_sample_weights=weights.float(), mode="sum")
+
+
+@torch.library.custom_op("foxhunt::mix", mutates_args=())
+def mix_on_gpu(table: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
+    from foxhunt.models.tft import kernels  # Triton comes only with CUDA builds of torch.
+
+    return kernels.forward(table, codes, weights)
+
+
+@torch.library.custom_op("foxhunt::mix_backward", mutates_args=())
+def _backward_on_gpu(grad: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    from foxhunt.models.tft import kernels
+
+    return kernels.backward(grad, table, codes, weights)
+
+
+def _backward(context: Any, grad: Tensor) -> tuple[Tensor, None, Tensor]:
+    table_grad, weights_grad = _backward_on_gpu(grad, *context.saved_tensors)
+    return table_grad, None, weights_grad
+
+
+mix_on_gpu.register_autograd(_backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+mix_on_gpu.register_fake(lambda table, codes, weights: weights.new_empty(len(codes), table.shape[-1]))
+_backward_on_gpu.register_fake(lambda grad, table, codes, w: (table.new_empty(table.shape), w.new_empty(w.shape)))

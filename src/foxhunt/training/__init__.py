@@ -1,0 +1,1 @@
+"""The one loop that every learner shares, and what it is fed."""

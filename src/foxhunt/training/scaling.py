@@ -1,0 +1,41 @@
+"""Features as a model sees them: standardised on the training range, clipped, and rounded to a byte.
+
+A step is 1/32 of a deviation, far below the noise in any feature. A byte makes the resident table four times
+smaller, and lets the TFT run each variable's network once for each level instead of once for each bar.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from foxhunt.arrays import Array
+
+STEPS_PER_UNIT = 32
+LEVELS = 256
+
+
+def to_codes(values: Array) -> Array:
+    return np.clip(np.rint(values * STEPS_PER_UNIT), -127, 127).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    names: list[str]
+    mean: list[float]
+    deviation: list[float]
+
+    @classmethod
+    def fit(cls, features: pa.Table) -> Self:
+        columns = (np.asarray(column, dtype=np.float64) for column in features.columns)
+        mean, deviation = zip(*((float(values.mean()), float(values.std())) for values in columns), strict=True)
+        return cls(features.column_names, list(mean), list(deviation))
+
+    def encode(self, features: pa.Table) -> Array:
+        """[bars, features] of int8. A feature that never moved in training stays 0."""
+        codes = np.zeros((len(self.names), len(features)), dtype=np.int8)
+        for row, name, mean, deviation in zip(codes, self.names, self.mean, self.deviation, strict=True):
+            if deviation > 1e-9 * abs(mean):
+                row[:] = to_codes((features[name].to_numpy() - mean) / deviation)
+        return codes.T
