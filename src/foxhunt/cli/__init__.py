@@ -1,0 +1,41 @@
+"""Argument parsing and printing. Commands import their work when they run, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from foxhunt.cli import data, pipeline, stage, tools
+from foxhunt.console import show_logs, stderr
+from foxhunt.errors import InputError
+from foxhunt.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (pipeline.run, pipeline.demo, pipeline.train, pipeline.compare):
+    app.command()(command)
+for command in (data.inspect, data.extract, data.split, data.simulate, tools.ui):
+    app.command()(command)
+app.add_typer(stage.app, name="stage")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"foxhunt {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: foxhunt demo")
+def foxhunt(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Does a futures model make money on data it has never seen, after costs?"""
+
+
+def main() -> None:
+    show_logs()
+    try:
+        app(prog_name="foxhunt")
+    except (InputError, OSError) as error:
+        stderr.print(f"error: {error}", style="red")
+        sys.exit(2)

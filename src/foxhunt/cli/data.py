@@ -1,0 +1,132 @@
+"""The commands that look at data and prepare it."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from foxhunt.cli.options import Common, Data, Json, Scheduler, WorkerCount, with_common
+from foxhunt.cli.printing import emit, show_facts, show_table, stdout
+from foxhunt.errors import InputError
+
+if TYPE_CHECKING:
+    from foxhunt.market.history import History
+    from foxhunt.workspace import Location
+
+Export = Annotated[str | None, Option(metavar="FILE.parquet", help="Also write the table to this file.")]
+Days = Annotated[int, Option(min=1, max=10_000, help="Trading days to simulate.")]
+Edge = Annotated[
+    str, Option(metavar="none|weak|clear|NUMBER", help="The deviation of the predictable move over that of the noise.")
+]
+
+
+@with_common
+def inspect(common: Common, data: Data, export: Export = None) -> None:
+    """Show what foxhunt reads in these files: the bars of the front contract.
+
+    Example: foxhunt inspect data/ --symbol ES --export bars.parquet
+    """
+    from foxhunt.market.bars import EXPORTED
+
+    target = _export_target(export)
+    history = _history(common, data)
+    if target:
+        target.write_parquet(history.bars.to_table().select(EXPORTED))
+    emit(history.summary(), common.json, _show_summary)
+
+
+def _show_summary(summary: dict[str, Any]) -> None:
+    rolls, warnings = summary.pop("rolls"), summary.pop("warnings")
+    simulated = summary.pop("simulated")
+    show_facts(summary | {"symbol": summary["symbol"] + " (simulated)" * simulated, "rolls": len(rolls)})
+    for roll in rolls:
+        stdout.print(f"  {roll['session']}  {roll['from']} to {roll['to']}")
+    for warning in warnings:
+        stdout.print(f"warning: {warning}", style="yellow")
+
+
+@with_common
+def extract(
+    common: Common, data: Data, export: Export = None, workers: WorkerCount = None, scheduler: Scheduler = None
+) -> None:
+    """Fill the feature cache. What is in it already is not computed again.
+
+    Example: foxhunt extract data/ --symbol ES --workers 8
+    """
+    from foxhunt.market.sources import find_sources
+    from foxhunt.stages.extract import Workers, fill_cache
+
+    target, (config, workspace) = _export_target(export), common.load()
+    dataset, built = fill_cache(find_sources(data, workspace), config, workspace, Workers(workers, scheduler))
+    if target:
+        table = dataset.features(range(len(dataset)))
+        target.write_parquet(table.add_column(0, "ts", dataset.bars().to_table()["ts"]))
+    counts = {
+        "rows": len(dataset),
+        "features": len(dataset.names),
+        "built": built,
+        "reused": len(dataset.parts()) - built,
+    }
+    emit({"cache": workspace.cache.uri, **counts}, common.json, show_facts)
+
+
+@with_common
+def split(common: Common, data: Data) -> None:
+    """Show the walk-forward folds.
+
+    Example: foxhunt split data/ --set folds.train=6M --set folds.validation=1M --set folds.test=20D
+    """
+    from foxhunt.stages.split import describe_folds
+
+    folds = describe_folds(_history(common, data).bars.session, common.load()[0].folds)
+    emit({"folds": folds}, common.json, _show_folds)
+
+
+def _show_folds(content: dict[str, Any]) -> None:
+    rows = [
+        [str(number), *(" to ".join(days) for days in fold["sessions"].values()), f"{len(range(*fold['test'])):,}"]
+        for number, fold in enumerate(content["folds"])
+    ]
+    show_table(["Fold", "Train", "Validation", "Test", "Test bars"], rows, left=range(4))
+
+
+def simulate(
+    out: Annotated[str, Argument(metavar="OUT", help="A .parquet or .csv file, or a folder to put one in.")],
+    days: Days = 96,
+    edge: Edge = "clear",
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same market.")] = 0,
+    json: Json = False,
+) -> None:
+    """Write a simulated ES-like market with a planted edge.
+
+    Example: foxhunt simulate market.parquet --edge weak --days 128
+    """
+    from foxhunt.workspace import Location
+
+    file = Location.of(out)
+    if file.is_folder() or "." not in file.name:
+        file /= "simulated.parquet"
+    emit(write_simulation(file, days, edge, seed), json, show_facts)
+
+
+def write_simulation(file: "Location", days: int, edge: str, seed: int) -> dict[str, Any]:
+    from foxhunt.market.simulator import edge_strength, save, simulate
+
+    simulation = simulate(days, edge_strength(edge), seed)
+    save(simulation, file)
+    return {"file": file.uri, "sessions": days, "bars": len(simulation.best_held), "edge": edge_strength(edge)}
+
+
+def _history(common: Common, data: list[str]) -> "History":
+    from foxhunt.market.sources import find_sources
+    from foxhunt.stages.extract import Workers, read_history
+
+    config, workspace = common.load()
+    return read_history(find_sources(data, workspace), config, workspace, Workers())
+
+
+def _export_target(export: str | None) -> "Location | None":
+    from foxhunt.workspace import Location
+
+    if export and not export.lower().endswith(".parquet"):
+        raise InputError(f"--export {export}: the file is written as Parquet, so end its name in .parquet.")
+    return Location.of(export) if export else None

@@ -1,0 +1,138 @@
+"""Every package's settings, joined. A profile comes first, then a config file, then single settings."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import resources
+from typing import Any, Literal, get_args
+
+from pydantic import Field, ValidationError, field_validator
+
+from foxhunt.errors import InputError
+from foxhunt.folds import FoldsConfig
+from foxhunt.gpu.config import GpuConfig
+from foxhunt.judging.config import VerdictConfig
+from foxhunt.market.config import DataConfig, InstrumentConfig
+from foxhunt.models.dqn.config import DqnConfig
+from foxhunt.models.tft.config import TftConfig
+from foxhunt.section import Section
+from foxhunt.tracking.config import TrackingConfig
+from foxhunt.trading.config import TradingConfig
+from foxhunt.workspace import Location
+
+Profile = Literal["smoketest", "localdev", "production"]
+DEFAULT_PROFILE: Profile = "localdev"
+BASELINE_NAMES = ("flat", "hold", "momentum", "ridge")
+
+
+class Config(Section):
+    profile: Profile = DEFAULT_PROFILE
+    """The preset that the other settings start from."""
+    models: list[Literal["dqn", "tft"]] = ["dqn", "tft"]
+    """The learners to train. The baselines always run."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """The first seed."""
+    seeds: int = Field(1, ge=1, le=100)
+    """How many seeds each learner is trained with. Its policy is their average position."""
+    shards: int = Field(1, ge=1)
+    """Into how many tasks each learner's folds are divided. Results do not depend on it."""
+    data: DataConfig = DataConfig()
+    instruments: dict[str, InstrumentConfig] = {}
+    folds: FoldsConfig = FoldsConfig()
+    trading: TradingConfig = TradingConfig()
+    dqn: DqnConfig = DqnConfig()
+    tft: TftConfig = TftConfig()
+    gpu: GpuConfig = GpuConfig()
+    verdict: VerdictConfig = VerdictConfig()
+    tracking: TrackingConfig = TrackingConfig()
+
+    @field_validator("models", mode="before")
+    @classmethod
+    def _learners(cls, names: Any) -> Any:
+        names = names.split(",") if isinstance(names, str) else names
+        return sorted({str(n).strip().lower() for n in names} - {*BASELINE_NAMES}) if isinstance(names, list) else names
+
+    @field_validator("instruments")
+    @classmethod
+    def _upper_case_roots(cls, instruments: dict[str, InstrumentConfig]) -> dict[str, InstrumentConfig]:
+        return {root.upper(): instrument for root, instrument in instruments.items()}
+
+
+def load_config(
+    profile: str | None = None,
+    file: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    default_profile: str | None = None,
+) -> Config:
+    given = (dict(flattened(_read_toml(Location.of(file)))) if file else {}) | dict(flattened(settings or {}))
+    profile = profile or given.get("profile", default_profile or DEFAULT_PROFILE)
+    if profile not in get_args(Profile):
+        raise InputError(f"There is no profile {profile}. Choose one of {', '.join(get_args(Profile))}.")
+    preset = tomllib.loads((resources.files("foxhunt") / "profiles" / f"{profile}.toml").read_text())
+    return validated(_nested(dict(flattened(preset)) | given | {"profile": profile}))
+
+
+def validated(content: Mapping[str, Any]) -> Config:
+    try:
+        return Config.model_validate(content)
+    except ValidationError as error:
+        raise InputError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
+    """`section.key=value`, where the value is TOML or else plain text."""
+    settings = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"--set {pair}: write it as section.key=value, such as tft.epochs=3.")
+        try:
+            settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            settings[key.strip()] = text.strip()
+    return settings
+
+
+def flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    content: dict[str, Any] = {}
+    for key, value in flat.items():
+        *path, name = key.split(".")
+        section = content
+        for step in path:
+            section = section.setdefault(step, {})
+            if not isinstance(section, dict):
+                raise InputError(f"{key}: {step} is a single setting, not a section.")
+        section[name] = value
+    return content
+
+
+def _read_toml(file: Location) -> dict[str, Any]:
+    if not file.exists():
+        raise InputError(f"{file}: no such config file.")
+    try:
+        return tomllib.loads(file.read().to_pybytes().decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{file} is not valid TOML: {error}.") from None
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    path = [str(step) for step in problem["loc"]]
+    key = ".".join(path)
+    if problem["type"] != "extra_forbidden":
+        value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
+        return f"Setting {key}{value}: {problem['msg'].removeprefix('Value error, ')}."
+    if isinstance(problem["input"], dict) and problem["input"]:
+        key = next(flattened(problem["input"], f"{key}."))[0]
+    instrument = {path[1]: InstrumentConfig()} if path[0] == "instruments" else {}
+    known = Config(instruments=instrument)
+    nearest = difflib.get_close_matches(key.lower(), dict(flattened(known.model_dump())), n=1, cutoff=0)
+    return f"There is no setting {key}. Did you mean {nearest[0]}?"

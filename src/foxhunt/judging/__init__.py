@@ -1,0 +1,1 @@
+"""Scores, the verdict and the report."""

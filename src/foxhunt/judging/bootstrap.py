@@ -1,0 +1,51 @@
+"""A circular block bootstrap of daily P&L. Blocks keep the dependence between neighbouring days."""
+
+import numpy as np
+
+from foxhunt.arrays import Array
+
+DRAWS = 2000
+
+
+def _block_length(days: int) -> int:
+    return max(round(days ** (1 / 3)), 1)
+
+
+def _block_sums(daily: Array) -> Array:
+    """[days, ...]: the sum of the block that starts on each day, wrapping round."""
+    return np.asarray(sum(np.roll(daily, -offset, axis=0) for offset in range(_block_length(len(daily)))))
+
+
+def _draws(days: int) -> Array:
+    """[draws, days]: the share of each draw's blocks that start on each day. Seeded, so a verdict can be repeated."""
+    blocks = days // _block_length(days)
+    return np.asarray(np.random.default_rng(0).multinomial(blocks, np.full(days, 1 / days), DRAWS) / blocks)
+
+
+def best_of_p_values(daily: Array) -> Array:
+    """For each column of [days, candidates], the chance that the best of them all would look as good by luck.
+
+    The statistic is studentised in every draw. As in Hansen's test of superior predictive ability, a candidate that
+    plainly loses is not allowed to raise the bar for the others.
+    """
+    days, blocks = len(daily), len(daily) // _block_length(len(daily))
+    centred, shares = _block_sums(daily - daily.mean(axis=0)), _draws(days)
+    error = np.sqrt(np.mean(centred**2, axis=0) / blocks)
+    gain = daily.mean(axis=0) * _block_length(days)
+    observed = np.divide(gain, error, out=np.zeros_like(gain), where=error > 0)
+
+    drawn = shares @ centred
+    drawn_error = np.sqrt(np.maximum(shares @ centred**2 - drawn**2, 0) / blocks)
+    losing = observed < -np.sqrt(2 * np.log(np.log(days)))
+    lucky = np.divide(drawn + losing * gain, drawn_error, out=np.zeros_like(drawn), where=drawn_error > 0).max(axis=1)
+    return np.asarray((1 + (lucky[:, None] >= observed).sum(axis=0)) / (1 + DRAWS))
+
+
+def sharpe_interval(daily: Array, per_year: int) -> tuple[float, float]:
+    """The middle 95% of the Sharpe ratios of the draws."""
+    shares, length = _draws(len(daily)), _block_length(len(daily))
+    mean, square = shares @ _block_sums(daily) / length, shares @ _block_sums(daily**2) / length
+    deviation = np.sqrt(np.maximum(square - mean**2, 0))
+    sharpes = np.divide(mean, deviation, out=np.zeros_like(mean), where=deviation > 0) * np.sqrt(per_year)
+    low, high = np.quantile(sharpes, [0.025, 0.975])
+    return float(low), float(high)

@@ -1,0 +1,45 @@
+"""A job's folder: begun with its parameters, and published by a manifest written last."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from foxhunt.arrays import Array
+from foxhunt.record import WEIGHTS, EventLog, Job, RunFolder
+from foxhunt.stages.frozen import Frozen
+from foxhunt.training.fold_data import Decision
+
+
+def is_done(run: RunFolder, job: Job) -> bool:
+    return (run.job(job) / "manifest.json").exists()
+
+
+def begin_job(run: RunFolder, job: Job, params: Mapping[str, Any]) -> EventLog:
+    events = EventLog(run.job(job))
+    events.begin({**vars(job), **params}, {"kind": "fold", **{name: str(value) for name, value in vars(job).items()}})
+    return events
+
+
+def finish_job(run: RunFolder, job: Job, decision: Decision, facts: Mapping[str, Any], files: list[str]) -> None:
+    folder = run.job(job)
+    checksum = (folder / "held.arrow").write_table(pa.table({"held": decision.held}))
+    EventLog(folder).end(files, {f"policy.{name}": str(value) for name, value in decision.policy.items()})
+    outcome = {"policy": decision.policy, "metrics": decision.metrics, "checksum": checksum}
+    (folder / "manifest.json").write_manifest({**outcome, **facts})
+
+
+def read_job(run: RunFolder, job: Job) -> tuple[Array, dict[str, Any]]:
+    """The positions on the fold's test range, and the manifest."""
+    manifest = (run.job(job) / "manifest.json").read_manifest()
+    return np.asarray((run.job(job) / "held.arrow").read_table(manifest["checksum"])["held"]), manifest
+
+
+def describe_training(run: RunFolder) -> dict[str, Any]:
+    jobs = [
+        {**vars(job), "weights": (run.job(job) / WEIGHTS).uri, **read_job(run, job)[1]}
+        for shard in Frozen(run).shards
+        for job in shard
+    ]
+    return {"run": run.root.uri, "device": jobs[0]["device"], "mlflow_run_id": run.mlflow_run_id(), "jobs": jobs}

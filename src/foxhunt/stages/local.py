@@ -1,0 +1,37 @@
+"""The DAG on this machine: the stages in order, as a cluster runs them."""
+
+from collections.abc import Sequence
+
+from foxhunt.config import Config
+from foxhunt.record import RunFolder
+from foxhunt.stages.extract import extract
+from foxhunt.stages.plan import plan
+from foxhunt.stages.split import split
+from foxhunt.tracking.follower import tracked
+from foxhunt.workspace import Workspace
+
+
+def run_locally(data: Sequence[str], config: Config, workspace: Workspace, with_compare: bool = True) -> RunFolder:
+    run = plan(data, config, workspace)
+    with tracked(run, closes_run=True):
+        if not (run / "result.json").exists():
+            _train_all(run, config)
+        if with_compare:
+            from foxhunt.stages.compare import compare
+
+            compare(run)
+    return run
+
+
+def _train_all(run: RunFolder, config: Config) -> None:
+    # Imported late: torch takes seconds, and bad input should fail before that.
+    if config.gpu.device == "cuda":
+        from foxhunt.gpu.device import choose_device
+
+        choose_device("cuda")
+    extract(run)
+    shards = split(run)
+    from foxhunt.stages.train import train
+
+    for shard in range(shards):
+        train(run, shard)

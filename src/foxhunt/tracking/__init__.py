@@ -1,0 +1,1 @@
+"""MLflow, fed from the event logs of a run folder. Only `sync` imports it, and only in a process of its own."""
