@@ -47,7 +47,7 @@ def _table_grad(
     weights,
     grad,
     out,
-    rows,
+    rows: tl.constexpr,
     K: tl.constexpr,
     H: tl.constexpr,
     BK: tl.constexpr,

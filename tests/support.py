@@ -1,0 +1,99 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+
+from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.market.bars import Bars
+from foxhunt.market.config import DataConfig
+from foxhunt.market.history import assemble
+from foxhunt.market.readers import read_file
+from foxhunt.market.sessions import MINUTE
+from foxhunt.workspace import Location
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+CPU = Accelerator(torch.device("cpu"))
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+# The whole pipeline in seconds. Any validation profit is traded, so that positions are seldom all flat.
+TINY = {
+    "folds.count": 2,
+    "trading.min_t_stat": 0,
+    "gpu.device": "cpu",
+    "dqn.epochs": 2,
+    "dqn.batch_size": 256,
+    "tft.hidden_dim": 4,
+    "tft.batch_size": 256,
+    "tft.run_length": 64,
+    "tft.lookback": 4,
+    "tft.learning_rate": 0.03,
+    "tft.early_validation": False,
+}
+
+
+def flags(settings):
+    return ["--profile=smoketest", *(f"--set={key}={json.dumps(value)}" for key, value in settings.items())]
+
+
+def missing(what):
+    """Skip, unless this machine is meant to have everything."""
+    (pytest.fail if os.environ.get("FOXHUNT_TEST_STRICT") else pytest.skip)(f"{what} is missing")
+
+
+def shared(path):
+    return SHARED / path if (SHARED / path).exists() else missing(f"../shared/{path}")
+
+
+def foxhunt(*args, status=0, **options):
+    """The command, in a fresh process."""
+    command = [sys.executable, "-m", "foxhunt", *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def foxhunt_json(*args, **options):
+    return json.loads(foxhunt(*args, "--json", **options).stdout)
+
+
+def history(*paths, instruments=None, **options):
+    files = {file: read_file(file) for file in map(Location.of, paths)}
+    return assemble(files, DataConfig(**options), instruments or {})
+
+
+def make_bars(open, close, prev_close=None, contract=None, start="2025-01-06T09:00", step=MINUTE):
+    """Bars whose exchange keeps UTC days."""
+    open, close = np.array(open, float), np.array(close, float)
+    ts = np.datetime64(start, "ns").astype(np.int64) + np.arange(len(open)) * step
+    return Bars(
+        ts=ts,
+        open=open,
+        high=np.maximum(open, close),
+        low=np.minimum(open, close),
+        close=close,
+        volume=np.ones(len(open)),
+        contract=np.array(contract or ["A"] * len(open), object),
+        prev_close=np.append(open[0], close[:-1]) if prev_close is None else np.array(prev_close, float),
+        clock=ts,
+        session=ts.astype("datetime64[ns]").astype("datetime64[D]"),
+    )
+
+
+def rewritten_after(table, ts, seed=0):
+    """Raw bars with every price and volume after `ts` changed."""
+    rng, later = np.random.default_rng(seed), table["ts"].cast(pa.int64()).to_numpy() > ts
+    drift = np.cumsum(rng.integers(-8, 9, len(table))) * 0.25 + 0.125
+    for name, offset in {"open": drift, "high": drift + 3, "low": drift - 3, "close": drift + 0.5, "volume": 7}.items():
+        values = table[name].to_numpy()
+        table = table.set_column(
+            table.column_names.index(name), name, pa.array(np.where(later, values + offset, values))
+        )
+    return table
