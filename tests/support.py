@@ -29,11 +29,11 @@ TINY = {
     "gpu.device": "cpu",
     "dqn.epochs": 2,
     "dqn.batch_size": 256,
-    "tft.hidden_dim": 4,
     "tft.batch_size": 256,
-    "tft.run_length": 64,
-    "tft.lookback": 4,
-    "tft.learning_rate": 0.03,
+    "tft.run_length": 16,
+    "tft.lookback": 2,
+    "tft.horizon": 2,
+    "tft.learning_rate": 0.02,
     "tft.early_validation": False,
 }
 

@@ -23,7 +23,9 @@ def select(layer, values, context=None):
     embedded = [values[:, [v]] * slope + offset for v, (slope, offset) in enumerate(layer.embedding)]
     flat = torch.cat(embedded, dim=-1) @ layer.flat.weight.flatten(0, 1) + layer.flat.bias.sum(0)
     hidden = flat[:, :width] + (0 if context is None else layer.context(context))
-    weights = gated(layer.weigh_out, layer.weigh_second(F.elu(hidden)), flat[:, width:]).softmax(-1)
+    weights = gated(layer.weigh_out, layer.weigh_second(F.elu(hidden)), flat[:, width : width + len(embedded)]).softmax(
+        -1
+    )
     total = 0
     for v, x in enumerate(embedded):
         hidden = F.elu(x @ layer.first.weight[v] + layer.first.bias[v]) @ layer.second.weight[v] + layer.second.bias[v]

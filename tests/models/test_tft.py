@@ -20,10 +20,10 @@ SMALL = TftConfig(hidden_dim=16, heads=2, lookback=6, horizon=3, dropout=0, batc
 
 def network_and_runs(device="cpu", observed=7):
     torch.manual_seed(0)
-    network = Tft(SMALL, static=3, observed=observed, known=2)
+    network = Tft(SMALL, static=3, observed=observed, known=5)
     for weight in network.parameters():
         weight.data += 0.1 * torch.randn_like(weight)  # Or the norms' ones and zeros would hide a mix-up.
-    shapes = (1, 3), (2, 9, observed + 2), (8, 3, 2)
+    shapes = (1, 3), (2, 9, observed + 5), (8, 3, 5)
     return network.to(device), Runs(*(torch.randint(-127, 128, shape, dtype=torch.int8).to(device) for shape in shapes))
 
 

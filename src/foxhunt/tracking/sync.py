@@ -5,6 +5,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,14 +54,11 @@ class Sync:
         return self.client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
 
     def _known(self) -> dict[str, Run]:
-        runs, token = [], None
-        while token is not None or not runs:
-            page = self.client.search_runs(
-                [self.experiment], f"tags.`{RUN_TAG}` = '{self.id}'", ViewType.ALL, page_token=token
-            )
-            runs.append(page)
-            token = page.token or None
-        return {run.data.tags.get(JOB_TAG, PARENT): run for page in runs for run in page}
+        search = partial(self.client.search_runs, [self.experiment], f"tags.`{RUN_TAG}` = '{self.id}'", ViewType.ALL)
+        pages = [search()]
+        while pages[-1].token:
+            pages.append(search(page_token=pages[-1].token))
+        return {run.data.tags.get(JOB_TAG, PARENT): run for page in pages for run in page}
 
     def _started_jobs(self) -> list[str]:
         models = self.run / "models"

@@ -8,7 +8,7 @@ from foxhunt.training.config import TrainingConfig
 
 class Optimizer:
     def __init__(self, network: nn.Module, config: TrainingConfig) -> None:
-        self.weights = list(network.parameters())
+        self.weights: list[Tensor] = list(network.parameters())
         self.config = config
         device = self.weights[0].device
         self.learning_rate = torch.tensor(config.learning_rate, device=device)

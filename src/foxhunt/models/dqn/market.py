@@ -1,6 +1,5 @@
 """A fold's rows on the device, as the agent meets them."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,8 +23,8 @@ class Market:
         bars = data.bars
         points = (bars.close - bars.open)[1:-1] + (bars.open - bars.prev_close)[2:]
         refill(self.codes, data.codes)
-        refill(self.gain, np.float32(points / data.volatility[:-REWARD_HORIZON]))
-        refill(self.cost, np.float32(data.cost))
+        refill(self.gain, points / data.volatility[:-REWARD_HORIZON])
+        refill(self.cost, data.cost)
         refill(self.frozen, data.schedule.frozen[1:])
         refill(self.flat, data.schedule.flat[1:])
 

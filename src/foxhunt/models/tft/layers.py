@@ -1,5 +1,7 @@
 """The paper's gates, gated residual network and interpretable attention."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -49,6 +51,15 @@ class InterpretableAttention(nn.Module):
         later = position > position[-horizon:, None]
         weights = scores.masked_fill(later, -torch.inf).softmax(-1).mean(1)
         return self.out(weights @ self.value(x)), weights
+
+
+def run_lstm(lstm: nn.LSTM, x: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """In the type of `x`. Autocast would take fp16 even when asked for bf16, and gradients would underflow."""
+    weights = list(lstm.parameters())
+    packed = torch.cat([weight.flatten() for weight in weights]).to(x.dtype)  # cuDNN reads them from one buffer.
+    views = [part.view_as(w) for part, w in zip(packed.split([w.numel() for w in weights]), weights, strict=True)]
+    with torch.autocast(x.device.type, enabled=False):
+        return torch.lstm(x, tuple(state), views, True, 1, 0.0, lstm.training, False, False)
 
 
 def ordered(raw: Tensor) -> Tensor:

@@ -6,12 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from foxhunt.gpu.matrices import in_compute_type
+
 
 def mix(table: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
     """`table` [variables, levels, width]; `codes` (int8) and `weights` [rows, variables]. Gives [rows, width]."""
     if torch.compiler.is_compiling() and table.is_cuda:
-        dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else table.dtype
-        return mix_on_gpu(table.to(dtype), codes, weights)
+        return mix_on_gpu(in_compute_type(table), codes, weights)
     variables, levels, _ = table.shape
     index = codes + torch.arange(levels // 2, variables * levels, levels, device=codes.device)
     return F.embedding_bag(index, table.flatten(0, 1).float(), per_sample_weights=weights.float(), mode="sum")

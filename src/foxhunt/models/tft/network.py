@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from foxhunt.gpu.matrices import in_compute_type
 from foxhunt.models.tft.config import TftConfig
-from foxhunt.models.tft.layers import GateAddNorm, GatedResidual, InterpretableAttention, ordered
+from foxhunt.models.tft.layers import GateAddNorm, GatedResidual, InterpretableAttention, ordered, run_lstm
 from foxhunt.models.tft.selection import VariableSelection
 
 QUANTILES = (0.1, 0.5, 0.9)
@@ -46,29 +47,29 @@ class Tft(nn.Module):
         self.output = nn.Linear(width, len(QUANTILES))
 
     def forward(self, runs: Runs) -> Forecast:
-        selected, state, enrichment = self._select(runs)
-        return self._attend(selected, *self._recur(selected, state), enrichment)
+        past, future, state, enrichment = self._select(runs)
+        encoded, decoded, windows = self._recur(past, future, state)
+        return self._attend(encoded, decoded, windows, future, enrichment)
 
-    def _select(self, runs: Runs) -> tuple[Tensor, Tensor, Tensor]:
+    def _select(self, runs: Runs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         static = self.select_static(runs.static)
         selection, enrichment, hidden, cell = (context(static) for context in self.contexts)
-        bars = self.select_past(runs.past, selection)  # [runs, bars, width]
-        past = bars.unfold(1, self.lookback, 1).permute(3, 0, 1, 2).flatten(1, 2)
-        future = self.select_future(runs.future, selection).transpose(0, 1)
-        state = torch.stack([hidden, cell])[:, None].expand(-1, -1, past.shape[1], -1).contiguous()
-        return torch.cat([past, future]), state, enrichment  # Time comes first, as cuDNN wants it.
+        past, future = self.select_past(runs.past, selection), self.select_future(runs.future, selection)
+        # From here to the attention, time comes first, as cuDNN wants it.
+        state = torch.stack([hidden, cell])[:, None].expand(-1, -1, len(future), -1)
+        past, future, state = (in_compute_type(x).contiguous() for x in (past, future.transpose(0, 1), state))
+        return past, future, state, enrichment
 
+    # The compiler cannot trace cuDNN, and it would make the backward pass of `unfold` add up in no fixed order.
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def _recur(self, selected: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        # Autocast would run cuDNN's LSTM in fp16, whose gradients underflow without loss scaling.
-        with torch.autocast(selected.device.type, enabled=False):
-            past, future = selected.split([self.lookback, len(selected) - self.lookback])
-            encoded, last = self.encoder(past, state.unbind())
-            return encoded, self.decoder(future, last)[0]
+    def _recur(self, bars: Tensor, future: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        past = bars.unfold(1, self.lookback, 1).permute(3, 0, 1, 2).flatten(1, 2)  # [lookback, windows, width]
+        encoded, *last = run_lstm(self.encoder, past, state.unbind())
+        return encoded, run_lstm(self.decoder, future, last)[0], past
 
-    def _attend(self, selected: Tensor, encoded: Tensor, decoded: Tensor, enrichment: Tensor) -> Forecast:
-        horizon = len(decoded)
-        temporal = self.after_lstm(torch.cat([encoded, decoded]).transpose(0, 1), selected.transpose(0, 1))
+    def _attend(self, encoded: Tensor, decoded: Tensor, past: Tensor, future: Tensor, enrichment: Tensor) -> Forecast:
+        horizon = len(future)
+        temporal = self.after_lstm(*(torch.cat(x).transpose(0, 1) for x in ([encoded, decoded], [past, future])))
         enriched = self.enrich(temporal, enrichment)  # [windows, lookback + horizon, width]
         attended, attention = self.attention(enriched, horizon)
         fused = self.feed_forward(self.after_attention(attended, enriched[:, -horizon:]))

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from foxhunt.gpu.matrices import aligned
 from foxhunt.models.tft.layers import GateAddNorm
 from foxhunt.models.tft.mixing import mix
 from foxhunt.training.scaling import LEVELS, STEPS_PER_UNIT
@@ -52,7 +53,7 @@ class VariableSelection(nn.Module):
         self.norm_bias = nn.Parameter(torch.zeros(variables, 1, width))
 
         # The first layer and the skip of the weighing network read the flattened embeddings, side by side.
-        self.flat = PerVariable(variables, width, width + variables, fan_in=variables * width)
+        self.flat = PerVariable(variables, width, aligned(width + variables), fan_in=variables * width)
         self.context = nn.Linear(width, width, bias=False) if context else None
         self.weigh_second = nn.Linear(width, width)
         self.weigh_out = GateAddNorm(width, variables, dropout)
@@ -70,7 +71,8 @@ class VariableSelection(nn.Module):
         """[rows, variables], summing to one."""
         slope, offset = self.flat.folded(self.embedding)
         flat = (codes / STEPS_PER_UNIT) @ slope[:, 0] + offset.sum(0)
-        hidden, skip = flat.split([self.embedding.shape[-1], codes.shape[-1]], dim=-1)
+        variables, _, width = self.embedding.shape
+        hidden, skip = flat[:, :width], flat[:, width : width + variables]
         if self.context is not None:
             hidden = hidden + self.context(context)
         return self.weigh_out(self.weigh_second(F.elu(hidden)), skip).softmax(-1)

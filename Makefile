@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-all lint lock
+
+demo: .venv/.plain ## The main job on a simulated market, or on your files: make demo DATA=data/ ARGS="--symbol ES"
+	$(BIN)/foxhunt $(if $(DATA),run $(DATA) --profile smoketest,demo) $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-all: .venv/.dev ## Also the tests that start servers or take minutes
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: .venv/.dev ## Pin what is installed. A build tag such as +cpu is dropped, so that the lock suits any machine.
+	$(BIN)/pip list --format freeze --exclude-editable --exclude pip | sed 's/+.*//' > requirements.lock
+
+.venv/.plain: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c requirements.lock -e .
+	touch $@
+
+.venv/.dev: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c requirements.lock -e ".[dev]"
+	touch $@ .venv/.plain

@@ -1,0 +1,1 @@
+"""The DAGs. `python -m pipelines` compiles them into pipelines/compiled/."""

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", AWS_EC2_METADATA_DISABLED="true")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+# Two test processes share two cores. Threads would only get in each other's way.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    from foxhunt.workspace import Workspace
+
+    monkeypatch.setenv("FOXHUNT_WORKSPACE", str(tmp_path / "workspace"))
+    return Workspace.at()
+
+
+@pytest.fixture(scope="session")
+def market(tmp_path_factory):
+    """Nine simulated sessions with a clear edge."""
+    from foxhunt.market.simulator import save, simulate
+    from foxhunt.workspace import Location
+
+    file = tmp_path_factory.mktemp("market") / "simulated.parquet"
+    save(simulate(9, 0.25, seed=1), Location.of(file))
+    return file
+
+
+@pytest.fixture(scope="session")
+def finished(market, tmp_path_factory):
+    """What `foxhunt run --json` printed for that market."""
+    from tests.support import TINY, flags, foxhunt_json
+
+    return foxhunt_json("run", market, *flags(TINY), "--workspace", tmp_path_factory.mktemp("finished"))

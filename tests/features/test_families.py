@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from foxhunt.features.compute import compute_features
+from foxhunt.features.tape import Tape
+from tests.support import history, make_bars
+
+
+def matrix(bars):
+    return np.column_stack(list(compute_features(Tape(bars, 60)).values()))
+
+
+@pytest.fixture(scope="module")
+def bars(market):
+    return history(market).bars
+
+
+def moved(bars, points):
+    return replace(
+        bars, **{name: getattr(bars, name) + points for name in ("open", "high", "low", "close", "prev_close")}
+    )
+
+
+def test_a_roll_gap_moves_no_feature(bars):
+    assert np.array_equal(matrix(moved(bars, 55.0 * (np.arange(len(bars)) >= 5520))), matrix(bars))
+
+
+def test_prices_at_and_below_zero_give_the_same_features(bars):
+    assert np.array_equal(matrix(moved(bars, -bars.close[3000])), matrix(bars))
+
+
+def test_a_dead_market_with_no_volume_gives_finite_features():
+    dead = replace(make_bars([5.0] * 2000, [5.0] * 2000), volume=np.full(2000, np.nan))
+    assert np.isfinite(matrix(dead)).all()
+
+
+def test_a_worked_example():
+    features = compute_features(Tape(make_bars(open=[10, 12], close=[12, 10]), 60))
+    # Both bars move 2 points, so the volatility is 2.
+    assert features["return_1"].tolist() == [1, -1]
+    assert features["return_2"].tolist() == pytest.approx([2 / (2 * 2**0.5), 0])
+    assert features["body"].tolist() == [1, -1]

@@ -1,0 +1,38 @@
+"""The smoketest profile, as shipped, on markets whose answer is known."""
+
+import numpy as np
+import pytest
+
+import foxhunt
+from foxhunt.market.simulator import EDGES, ES, save, simulate
+from foxhunt.trading.money import bar_pnl
+from foxhunt.workspace import Location
+from tests.support import history
+
+pytestmark = pytest.mark.slow
+
+
+def run_on(edge, tmp_path):
+    simulation = simulate(64, EDGES[edge], seed=11)
+    save(simulation, Location.of(tmp_path / "m.parquet"))
+    return simulation, foxhunt.run(tmp_path / "m.parquet", profile="smoketest", settings={"gpu.device": "cpu"})
+
+
+def test_both_models_earn_half_of_the_best_policy_on_a_clear_edge(tmp_path):
+    simulation, run = run_on("clear", tmp_path)
+    bars = history(tmp_path / "m.parquet").bars
+    tested = range(run.result["folds"][0]["test"][0], len(bars))
+    best = bar_pnl(simulation.best_held[tested.start :], bars[tested], ES.terms()).sum()
+    shares = run.summary().pnl / best
+    print(shares)
+    assert np.all((shares[["dqn", "tft"]] > 0.5) & (shares[["dqn", "tft"]] < 1.05))
+    assert run.result["verdict"] == "edge"
+
+
+def test_with_no_edge_neither_model_makes_money_beyond_chance(tmp_path):
+    _, run = run_on("none", tmp_path)
+    print(run.summary())
+    for model in ("dqn", "tft"):
+        pnl = run.positions().groupby("model").get_group(model).pnl
+        assert pnl.sum() <= 2 * pnl.std() * np.sqrt(len(pnl))
+    assert run.result["verdict"] != "edge"
