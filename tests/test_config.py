@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 import pytest
 
 from foxhunt import InputError
 from foxhunt.config import load_config, parse_settings
+from tests.support import ROOT
 
 
 def test_a_setting_beats_a_file_which_beats_the_profile(tmp_path):
@@ -37,3 +41,8 @@ def test_the_profiles_grow():
 def test_a_bad_setting_is_named(pair, message):
     with pytest.raises(InputError, match=message):
         load_config(settings=parse_settings([pair]))
+
+
+def test_the_page_of_settings_is_current():
+    written = subprocess.check_output([sys.executable, ROOT / "docs/configuration.py"], text=True)
+    assert written == (ROOT / "docs/configuration.md").read_text()

@@ -52,7 +52,8 @@ class Accelerator:
         if not self.compiles:
             return function
         # Kernels that are chosen by timing them would add up in another order from one process to the next.
-        return torch.compile(function, dynamic=False, options={"deterministic": True})
+        # Online softmax only adds a warning here, where every softmax is short.
+        return torch.compile(function, dynamic=False, options={"deterministic": True, "online_softmax": False})
 
     def capture(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
         return CapturedStep(step) if self.captures else step

@@ -10,7 +10,7 @@ class TradingConfig(Section):
     """Trade only inside these hours of the exchange's clock, such as 08:30-15:00. Outside, positions stand still."""
     flat_at_close: bool = False
     """Close every position at the end of the hours, or, with no hours, before each session's last bar."""
-    min_t_stat: float = Field(2.0, ge=0)
+    min_t_stat: float = Field(2.5, ge=0)
     """A fitted model stays flat on a fold unless its validation P&L is this many standard errors above zero."""
 
     @field_validator("hours")

@@ -1,0 +1,39 @@
+"""Write the page of settings from their schema: python docs/configuration.py > docs/configuration.md"""
+
+import json
+
+from foxhunt.config import Config, flattened, load_config
+from foxhunt.market.config import InstrumentConfig
+from foxhunt.section import Section
+
+PROFILES = ("smoketest", "localdev", "production")
+INTRODUCTION = """\
+# Configuration
+
+Settings come from a profile, then from `--config FILE.toml`, then from `--set section.key=value` and the command's own
+options. The profile is `localdev` unless `--profile` or the file names another. An unknown key is an error.
+
+Where three values stand, they are those of `smoketest`, `localdev` and `production`.
+This page is written by `docs/configuration.py`.
+"""
+
+
+def section(title: str, schema: type[Section], prefix: str) -> list[str]:
+    profiles = [dict(flattened(load_config(name).model_dump())) for name in PROFILES]
+    lines = [f"## {title}", "", "| Setting | Default | Meaning |", "|---|---|---|"]
+    for name, field in schema.model_fields.items():
+        if field.description:
+            values = [profile.get(prefix + name) for profile in profiles]
+            shown = ["" if value is None else f"`{json.dumps(value)}`" for value in values]
+            lines.append(
+                f"| `{prefix}{name}` | {' / '.join(shown) if len(set(shown)) > 1 else shown[0]} | {field.description} |"
+            )
+    return [*lines, ""]
+
+
+if __name__ == "__main__":
+    page = [INTRODUCTION, *section("The run", Config, "")]
+    for name, field in Config.model_fields.items():
+        if isinstance(field.default, Section):
+            page += section(name, type(field.default), f"{name}.")
+    print("\n".join(page + section("instruments", InstrumentConfig, "instruments.ROOT.")), end="")
