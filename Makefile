@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One path, even with spaces in it; otherwise a list.
+QUOTED_DATA = $(if $(shell test -e "$(DATA)" && echo one),"$(DATA)",$(DATA))
 
 .PHONY: demo test test-all lint lock
 
 demo: .venv/.plain ## The main job on a simulated market, or on your files: make demo DATA=data/ ARGS="--symbol ES"
-	$(BIN)/foxhunt $(if $(DATA),run $(DATA) --profile smoketest,demo) $(ARGS)
+	$(BIN)/foxhunt $(if $(DATA),run $(QUOTED_DATA) --profile smoketest,demo) $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 -m "not slow"

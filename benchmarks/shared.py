@@ -36,7 +36,7 @@ def random_fold(rows: int = 240_000, features: int = FEATURES, seed: int = 0) ->
     fold = Fold(range(rows * 6 // 8), range(rows * 6 // 8, rows * 7 // 8), range(rows * 7 // 8, rows))
     codes = to_codes(rng.standard_normal((rows, features), dtype=np.float32))
     scaling = Scaling([f"x{n}" for n in range(features)], [0.0] * features, [1.0] * features)
-    schedule = schedule_of(bars, TradingConfig())
+    schedule = schedule_of(bars, 60, TradingConfig())
     return FoldData(fold, bars, 60, codes, scaling, np.ones(rows), BUILT_IN["ES"].terms(), schedule, 2.0)
 
 

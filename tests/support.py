@@ -14,6 +14,7 @@ from foxhunt.market.bars import Bars
 from foxhunt.market.config import DataConfig
 from foxhunt.market.history import assemble
 from foxhunt.market.readers import read_file
+from foxhunt.market.readers.decoded import ReadOptions
 from foxhunt.market.sessions import MINUTE
 from foxhunt.workspace import Location
 
@@ -65,7 +66,7 @@ def foxhunt_json(*args, **options):
 
 
 def history(*paths, instruments=None, **options):
-    files = {file: read_file(file) for file in map(Location.of, paths)}
+    files = {file: read_file(file, ReadOptions.of(DataConfig(**options))) for file in map(Location.of, paths)}
     return assemble(files, DataConfig(**options), instruments or {})
 
 

@@ -28,7 +28,7 @@ class Run:
         """A row for each model."""
         import pandas as pd
 
-        return pd.DataFrame.from_dict(self.result["models"], orient="index").drop(columns="folds")
+        return pd.DataFrame.from_dict(self.result["models"], orient="index").drop(columns=["folds", "seeds"])
 
     def positions(self) -> "pd.DataFrame":
         """A row for each test bar, model and seed."""

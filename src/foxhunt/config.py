@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field, ValidationError, field_validator
 
 from foxhunt.errors import InputError
+from foxhunt.features.config import FeaturesConfig
 from foxhunt.folds import FoldsConfig
 from foxhunt.gpu.config import GpuConfig
 from foxhunt.judging.config import VerdictConfig
@@ -24,6 +25,7 @@ from foxhunt.workspace import Location
 Profile = Literal["smoketest", "localdev", "production"]
 DEFAULT_PROFILE: Profile = "localdev"
 BASELINE_NAMES = ("flat", "hold", "momentum", "ridge")
+_EXAMPLES = {"hours": "08:30-15:00", "session_start": "17:00"}
 
 
 class Config(Section):
@@ -39,6 +41,7 @@ class Config(Section):
     """Into how many tasks each learner's folds are divided. Results do not depend on it."""
     data: DataConfig = DataConfig()
     instruments: dict[str, InstrumentConfig] = {}
+    features: FeaturesConfig = FeaturesConfig()
     folds: FoldsConfig = FoldsConfig()
     trading: TradingConfig = TradingConfig()
     dqn: DqnConfig = DqnConfig()
@@ -52,11 +55,6 @@ class Config(Section):
     def _learners(cls, names: Any) -> Any:
         names = names.split(",") if isinstance(names, str) else names
         return sorted({str(n).strip().lower() for n in names} - {*BASELINE_NAMES}) if isinstance(names, list) else names
-
-    @field_validator("instruments")
-    @classmethod
-    def _upper_case_roots(cls, instruments: dict[str, InstrumentConfig]) -> dict[str, InstrumentConfig]:
-        return {root.upper(): instrument for root, instrument in instruments.items()}
 
 
 def load_config(
@@ -106,6 +104,8 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for key, value in flat.items():
         *path, name = key.split(".")
+        if path[:1] == ["instruments"]:
+            path[1:2] = [root.upper() for root in path[1:2]]
         section = content
         for step in path:
             section = section.setdefault(step, {})
@@ -127,6 +127,8 @@ def _read_toml(file: Location) -> dict[str, Any]:
 def _explain(problem: Mapping[str, Any]) -> str:
     path = [str(step) for step in problem["loc"]]
     key = ".".join(path)
+    if problem["type"] == "string_pattern_mismatch":
+        return f"Setting {key} = {problem['input']!r}: write it like {_EXAMPLES.get(path[-1], '20D, 2W, 6M or 1Y')}."
     if problem["type"] != "extra_forbidden":
         value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
         return f"Setting {key}{value}: {problem['msg'].removeprefix('Value error, ')}."

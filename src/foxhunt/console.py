@@ -1,6 +1,8 @@
 """Logs and progress share one console on standard error, so that neither tears the other."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 
@@ -17,3 +19,14 @@ def show_logs() -> None:
     logger = logging.getLogger("foxhunt")
     logger.handlers, logger.propagate = [_Handler()], False
     logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """Shown only on a terminal. It yields the function that advances it."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
+        task = progress.add_task(label, total=total)
+        yield lambda: progress.advance(task)

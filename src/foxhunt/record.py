@@ -11,6 +11,7 @@ from foxhunt.workspace import Location, Workspace
 
 WEIGHTS = "model.safetensors"
 LOSSES = "training_losses.csv"
+OUTPUTS = ["config.json", "result.json", "report.html", "positions.parquet"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ class RunFolder:
             raise InputError(f"{self.root} has no {name} yet. Run `foxhunt stage {stage} --run {self.root}` first.")
         return (self / name).read_manifest()
 
+    def is_finished(self) -> bool:
+        return all((self / name).exists() for name in OUTPUTS)
+
     def mlflow_run_id(self) -> str | None:
         link = self / "mlflow.json"
         return link.read_manifest()["run_id"] if link.exists() else None
@@ -72,7 +76,10 @@ class EventLog:
     def __init__(self, folder: Location) -> None:
         self.file = folder / "events.jsonl"
         lines = self.file.read().to_pybytes().splitlines() if self.file.exists() else []
-        self.events: list[dict[str, Any]] = [json.loads(line) for line in lines]
+        try:
+            self.events: list[dict[str, Any]] = [json.loads(line) for line in lines]
+        except ValueError:
+            raise InputError(f"{self.file} is damaged. Delete the folder that holds it and run again.") from None
 
     def begin(self, params: dict[str, Any], tags: dict[str, str]) -> None:
         self._append("begin", {"params": params, "tags": tags})
@@ -88,5 +95,8 @@ class EventLog:
         if any(event["event"] == name for event in self.events):
             return
         self.events.append({"event": name, "time": time.time(), **content})
-        # Object storage cannot append, and the log is small.
+        self.save()
+
+    def save(self) -> None:
+        """Whole, since object storage cannot append and the log is small."""
         self.file.write("".join(json.dumps(event) + "\n" for event in self.events).encode())

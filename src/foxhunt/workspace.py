@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,6 +21,8 @@ S3 = "s3://"
 
 @cache
 def _bucket(name: str) -> fs.FileSystem:
+    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):  # Then Amazon must not be asked where the bucket is.
+        return fs.S3FileSystem(endpoint_override=endpoint, region=os.environ.get("AWS_REGION", "us-east-1"))
     return fs.FileSystem.from_uri(S3 + name)[0]
 
 
@@ -73,10 +76,14 @@ class Location:
     def is_folder(self) -> bool:
         return bool(self.info().type == fs.FileType.Directory)
 
-    def files(self) -> list["Location"]:
+    def files(self) -> dict["Location", fs.FileInfo]:
         """Every file below this folder, sorted."""
         found = self._store.get_file_info(fs.FileSelector(self._path, recursive=True, allow_not_found=True))
-        return sorted(Location(("" if self.is_local else S3) + info.path) for info in found if info.is_file)
+        files = sorted((info for info in found if info.is_file), key=lambda info: info.path)
+        return {Location(("" if self.is_local else S3) + info.path): info for info in files}
+
+    def remove(self) -> None:
+        (self._store.delete_dir if self.is_folder() else self._store.delete_file)(self._path)
 
     def open(self) -> pa.NativeFile:
         return self._store.open_input_file(self._path)
@@ -92,13 +99,16 @@ class Location:
                 stream.write(content)
             return
         path = Path(self.uri)
-        path.parent.mkdir(parents=True, exist_ok=True)
         temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
+            path.parent.mkdir(parents=True, exist_ok=True)
             temporary.write_bytes(content)
             temporary.replace(path)
+        except OSError as error:
+            raise OSError(f"{self} cannot be written: {error.strerror}.") from None
         finally:
-            temporary.unlink(missing_ok=True)
+            with suppress(OSError):
+                temporary.unlink()
 
     def write_manifest(self, content: dict[str, Any]) -> None:
         self.write(json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False).encode())

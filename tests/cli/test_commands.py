@@ -87,3 +87,15 @@ def test_cuda_fails_and_auto_warns_without_a_gpu(market):
 def test_help_imports_nothing_heavy():
     code = "import sys, foxhunt.cli; print({'torch', 'mlflow', 'dask', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_new_run_takes_over_training_that_its_settings_do_not_change_and_survives_a_lost_cache(market, workspace):
+    first = foxhunt_json("run", market, *flags(TINY), "--models", "dqn")
+    command = "run", market, *flags(TINY | {"verdict.min_sharpe": 2}), "--models", "dqn", "--json"
+    done = foxhunt(*command)
+    second = json.loads(done.stdout)
+    assert "2 of 2 jobs are taken from an earlier run" in done.stderr
+    assert (second["run"] != first["run"], second["models"]) == (True, first["models"])
+    foxhunt("cache", "prune", "--all")
+    Path(second["report"]).unlink()
+    assert json.loads(foxhunt(*command).stdout) == second

@@ -3,13 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from foxhunt.features.catalog import BUILT_IN
 from foxhunt.features.compute import compute_features
 from foxhunt.features.tape import Tape
 from tests.support import history, make_bars
 
 
 def matrix(bars):
-    return np.column_stack(list(compute_features(Tape(bars, 60)).values()))
+    return np.column_stack(list(compute_features(Tape(bars, 60), BUILT_IN).values()))
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def test_a_dead_market_with_no_volume_gives_finite_features():
 
 
 def test_a_worked_example():
-    features = compute_features(Tape(make_bars(open=[10, 12], close=[12, 10]), 60))
+    features = compute_features(Tape(make_bars(open=[10, 12], close=[12, 10]), 60), BUILT_IN)
     # Both bars move 2 points, so the volatility is 2.
     assert features["return_1"].tolist() == [1, -1]
     assert features["return_2"].tolist() == pytest.approx([2 / (2 * 2**0.5), 0])

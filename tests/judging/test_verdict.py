@@ -36,3 +36,15 @@ def test_a_few_sessions_are_too_little_data():
 def test_the_best_of_ten_worthless_strategies_seldom_passes():
     rng = np.random.default_rng(0)
     assert np.mean([best_of_p_values(rng.standard_t(4, (60, 10))).min() <= 0.025 for _ in range(300)]) <= 0.05
+
+
+def test_a_worthless_strategy_that_trades_in_one_fold_seldom_passes():
+    rng = np.random.default_rng(0)
+    sparse = (np.append(rng.standard_normal(21), np.zeros(87))[:, None] for _ in range(400))
+    assert np.mean([best_of_p_values(daily)[0] <= 0.025 for daily in sparse]) <= 0.04
+
+
+def test_a_candidate_that_hardly_trades_does_not_hide_a_true_edge():
+    daily = np.column_stack([np.random.default_rng(0).normal(0.6, 1, 108), np.zeros(108)])
+    daily[[0, 50], 1] = 4, -17
+    assert best_of_p_values(daily)[0] < 0.005

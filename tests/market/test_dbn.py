@@ -9,6 +9,7 @@ import pytest
 
 from foxhunt import InputError
 from foxhunt.market.readers import read_file
+from foxhunt.market.readers.decoded import ReadOptions
 from foxhunt.workspace import Location
 from tests.support import history, shared
 
@@ -56,7 +57,11 @@ def test_spreads_go_by_name_and_a_negative_outright_stays(version, tmp_path):
 def test_an_id_is_resolved_by_date(tmp_path):
     mappings = [("ESH5", 7, date(2025, 1, 6), date(2025, 1, 7)), ("NQH5", 7, date(2025, 1, 7), date(2025, 1, 8))]
     (tmp_path / "a.dbn").write_bytes(dbn_bytes([bar(n, 1.0) for n in range(3)], mappings))
-    assert read_file(Location.of(tmp_path / "a.dbn")).table["contract"].to_pylist() == ["ESH5", "ESH5", "NQH5"]
+    assert read_file(Location.of(tmp_path / "a.dbn"), ReadOptions()).table["contract"].to_pylist() == [
+        "ESH5",
+        "ESH5",
+        "NQH5",
+    ]
 
 
 def test_every_zstd_frame_is_read(tmp_path):
@@ -78,7 +83,7 @@ def test_a_truncated_file_is_an_error_and_never_a_shorter_history(content, tmp_p
 @pytest.mark.parametrize("schema", ["ohlcv-1s", "ohlcv-1m"])
 def test_the_formats_own_files_read_as_the_databento_package_reads_them(schema, version):
     file = shared(f"data/dbn-versions/{schema}.v{version}.dbn.zst")
-    ours, theirs = read_file(Location.of(file)).table, databento.DBNStore.from_file(file).to_df()
+    ours, theirs = read_file(Location.of(file), ReadOptions()).table, databento.DBNStore.from_file(file).to_df()
     assert ours["ts"].to_pylist() == [ts.value for ts in theirs.index]
     for name in ("open", "high", "low", "close", "volume"):
         assert ours[name].to_pylist() == theirs[name].tolist()

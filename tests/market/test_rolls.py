@@ -105,3 +105,13 @@ def test_resampling_equals_pandas(market):
     fine, coarse = (history(market, bar=bar).bars.to_table().to_pandas().set_index("ts") for bar in ("1m", "5m"))
     how = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
     pd.testing.assert_frame_equal(coarse[list(how)], fine.resample("5min").agg(how).dropna(), check_freq=False)
+
+
+def test_joined_contracts_are_kept_whole_even_when_a_later_pair_overlaps(tmp_path):
+    names = ["ESH5"] * 3 + ["ESM5"] * 3 + ["ESU5"] * 2  # Two bars a session, so the first roll is inside one.
+    rows = [(f"2025-03-1{n // 2}T15:0{n % 2}:00Z", name, 5000 + n, 10) for n, name in enumerate(names)]
+    joined = history(write(tmp_path / "a.csv", rows)).bars
+    assert joined.contract.tolist() == names
+    assert joined.change.tolist() == [1] * 8
+    extra = history(write(tmp_path / "b.csv", [*rows, ("2025-03-12T15:01:00Z", "ESU5", 5005, 1)])).bars
+    assert extra.to_table() == joined.to_table()

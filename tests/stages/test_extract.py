@@ -4,6 +4,7 @@ import pytest
 
 from foxhunt import InputError
 from foxhunt.config import load_config
+from foxhunt.features.catalog import BUILT_IN
 from foxhunt.features.compute import compute_features
 from foxhunt.features.tape import Tape
 from foxhunt.market.simulator import simulate
@@ -33,7 +34,7 @@ def test_parts_are_the_same_with_any_number_of_workers_and_match_a_single_pass(t
     one, three = (extracted(file, Workspace.at(tmp_path / str(n)), workers=n)[0] for n in (1, 3))
     assert everything(one) == everything(three)
     parts = everything(one)
-    for name, values in compute_features(Tape(one.bars(), 60)).items():
+    for name, values in compute_features(Tape(one.bars(), 60), BUILT_IN).items():
         np.testing.assert_allclose(parts[name], values, rtol=1e-5, atol=1e-5, err_msg=name)
 
 

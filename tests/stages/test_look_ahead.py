@@ -6,7 +6,7 @@ import pytest
 from pyarrow import parquet
 
 from foxhunt.config import load_config
-from foxhunt.features import compute
+from foxhunt.features import catalog
 from foxhunt.features.tape import Feature
 from foxhunt.models import baselines
 from foxhunt.stages.compare import compare
@@ -61,7 +61,7 @@ def test_nothing_depends_on_later_bars(k, table, original, tmp_path):
 
 
 def test_a_feature_that_reads_one_bar_ahead_is_caught(table, tmp_path, monkeypatch):
-    monkeypatch.setitem(compute.FAMILIES, "leak", lambda tape: iter([Feature("leak", "", np.roll(tape.move, -1))]))
+    monkeypatch.setitem(catalog.BUILT_IN, "leak", lambda tape: iter([Feature("leak", "", np.roll(tape.move, -1))]))
     k, settings = 7 * SESSION + 700, {"models": []}
     features, new_features = (
         outputs(table, tmp_path / "a", settings)[0],

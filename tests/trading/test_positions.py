@@ -10,7 +10,7 @@ BARS = make_bars([1] * 12, [1] * 12, start="2025-01-06T00:00", step=4 * HOUR)  #
 
 
 def held(expected, cost=0.0, **trading):
-    schedule = schedule_of(BARS, TradingConfig(**trading))[range(len(expected))]
+    schedule = schedule_of(BARS, 4 * 3600, TradingConfig(**trading))[range(len(expected))]
     return choose_positions(np.array(expected)[:, None] * targets(), cost, schedule).tolist()
 
 
@@ -24,6 +24,7 @@ def test_outside_the_hours_a_position_stands_still():
 
 def test_flat_at_close_ends_the_position_with_the_hours():
     assert held([1] * 12, hours="08:00-16:00", flat_at_close=True) == [0, 0, 1, 1, 0, 0] * 2
+    assert held([1] * 6, hours="08:00-15:00", flat_at_close=True) == [0, 0, 1, 0, 0, 0]
 
 
 def test_flat_at_close_with_no_hours_carries_nothing_from_one_session_to_the_next():

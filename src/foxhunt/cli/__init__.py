@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from foxhunt.cli import data, pipeline, stage, tools
+from foxhunt.cli import cache, data, features, pipeline, stage, tools
 from foxhunt.console import show_logs, stderr
 from foxhunt.errors import InputError
 from foxhunt.version import __version__
@@ -14,8 +14,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 for command in (pipeline.run, pipeline.demo, pipeline.train, pipeline.compare):
     app.command()(command)
-for command in (data.inspect, data.extract, data.split, data.simulate, tools.ui):
+for command in (data.inspect, data.extract, data.split, data.simulate, features.features, tools.ui):
     app.command()(command)
+app.add_typer(cache.app, name="cache")
 app.add_typer(stage.app, name="stage")
 
 

@@ -28,18 +28,23 @@ def inspect(common: Common, data: Data, export: Export = None) -> None:
     from foxhunt.market.bars import EXPORTED
 
     target = _export_target(export)
-    history = _history(common, data)
+    history = history_of(common, data)
     if target:
-        target.write_parquet(history.bars.to_table().select(EXPORTED))
+        table = history.bars.to_table().select(EXPORTED)
+        target.write_parquet(table.replace_schema_metadata({"simulated": "true"} if history.simulated else None))
     emit(history.summary(), common.json, _show_summary)
 
 
 def _show_summary(summary: dict[str, Any]) -> None:
     rolls, warnings = summary.pop("rolls"), summary.pop("warnings")
-    simulated = summary.pop("simulated")
+    simulated, quality = summary.pop("simulated"), summary.pop("quality")
     show_facts(summary | {"symbol": summary["symbol"] + " (simulated)" * simulated, "rolls": len(rolls)})
     for roll in rolls:
         stdout.print(f"  {roll['session']}  {roll['from']} to {roll['to']}")
+    stdout.print()
+    show_facts(quality | {"jumps": len(quality["jumps"])})
+    for jump in quality["jumps"]:
+        stdout.print(f"  {jump['ts']}  {jump['points']:+g} points")
     for warning in warnings:
         stdout.print(f"warning: {warning}", style="yellow")
 
@@ -77,7 +82,7 @@ def split(common: Common, data: Data) -> None:
     """
     from foxhunt.stages.split import describe_folds
 
-    folds = describe_folds(_history(common, data).bars.session, common.load()[0].folds)
+    folds = describe_folds(history_of(common, data).bars.session, common.load()[0].folds)
     emit({"folds": folds}, common.json, _show_folds)
 
 
@@ -116,7 +121,7 @@ def write_simulation(file: "Location", days: int, edge: str, seed: int) -> dict[
     return {"file": file.uri, "sessions": days, "bars": len(simulation.best_held), "edge": edge_strength(edge)}
 
 
-def _history(common: Common, data: list[str]) -> "History":
+def history_of(common: Common, data: list[str]) -> "History":
     from foxhunt.market.sources import find_sources
     from foxhunt.stages.extract import Workers, read_history
 

@@ -31,6 +31,8 @@ class Common:
     bar: Annotated[Text, Option(metavar="1m", help="The length of a bar. Finer data is resampled.")] = None
     timezone: Annotated[Text, Option(metavar="ZONE", help="The zone of times written without one.")] = None
     stamp: Annotated[Text, Option(metavar="open|close", help="Which end of a bar its time marks.")] = None
+    date_order: Annotated[Text, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")] = None
+    decimal: Annotated[Text, Option(metavar="point|comma", help="The decimal mark in text files.")] = None
     profile: Annotated[Text, Option(metavar="NAME", help="smoketest, localdev (the default) or production.")] = None
     config: Annotated[Text, Option(metavar="FILE.toml", help="Settings on top of the profile.")] = None
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="One setting, such as tft.epochs=3.")] = None
@@ -44,7 +46,10 @@ class Common:
         from foxhunt.config import load_config, parse_settings
         from foxhunt.workspace import Workspace
 
-        data = {f"data.{name}": getattr(self, name) for name in ("symbol", "bar", "timezone", "stamp")}
+        data = {
+            f"data.{name}": getattr(self, name)
+            for name in ("symbol", "bar", "timezone", "stamp", "date_order", "decimal")
+        }
         flags = data | {"gpu.device": self.device, "seed": self.seed} | (flags or {})
         settings = parse_settings(self.set or []) | {key: value for key, value in flags.items() if value is not None}
         return load_config(self.profile, self.config, settings, default_profile), Workspace.at(self.workspace)

@@ -41,7 +41,7 @@ def show_result(result: Mapping[str, Any]) -> None:
     stdout.print(f"\n{market}: {test['sessions']} test sessions, {test['first']} to {test['last']}, after costs\n")
     rows = [[name, *table.cells(scores), scores["verdict"]] for name, scores in models.items()]
     show_table(["Model", *table.HEADINGS, "Verdict"], rows, left=(0, len(table.HEADINGS) + 1))
-    for note in filter(None, (table.forecast_note(name, scores) for name, scores in models.items())):
-        stdout.print(f"\n{note}")
+    if notes := list(table.notes(models)):
+        stdout.print("\n" + "\n".join(notes))
     stdout.print(f"\nVerdict: {result['verdict']}.", style=VERDICT_STYLES[result["verdict"]], end=" ")
     stdout.print(f"{result['reason']}\nReport: {result['report']}")

@@ -9,7 +9,9 @@ import pyarrow as pa
 import xxhash
 
 from foxhunt.arrays import Array, run_starts
-from foxhunt.features.compute import VERSION, compute_features
+from foxhunt.errors import InputError
+from foxhunt.features.catalog import FeatureSet
+from foxhunt.features.compute import each_feature
 from foxhunt.features.tape import Tape, warm_up_for
 from foxhunt.market.bars import Bars
 from foxhunt.market.config import bar_seconds
@@ -27,17 +29,22 @@ class Part:
         """Leave the bars where a worker on any machine finds them."""
         return (self.folder / "bars.arrow").write_table(bars.to_table())
 
-    def build(self, bars_checksum: str, warm_up: int, seconds: int) -> None:
+    def build(self, bars_checksum: str, warm_up: int, seconds: int, feature_set: FeatureSet) -> None:
         tape = Tape(Bars.from_table((self.folder / "bars.arrow").read_table(bars_checksum)), seconds)
-        tables = {"features": compute_features(tape), "volatility": {"volatility": tape.volatility}}
+        computed = list(each_feature(tape, feature_set.load()))
+        tables = {"features": {f.name: f.values for _, f in computed}, "volatility": {"volatility": tape.volatility}}
         checksums = {
             name: (self.folder / f"{name}.arrow").write_table(pa.table(columns).slice(warm_up))
             for name, columns in tables.items()
         }
         manifest = {"warm_up": warm_up, "checksums": checksums | {"bars": bars_checksum}}
-        (self.folder / "manifest.json").write_manifest(manifest | {"features": list(tables["features"])})
+        (self.folder / "manifest.json").write_manifest(
+            manifest | {"features": {f.name: family for family, f in computed}}
+        )
 
     def manifest(self) -> dict[str, Any]:
+        if not self.is_built():
+            raise InputError(f"{self.folder} has gone from the cache. Run `foxhunt extract` on the data to rebuild it.")
         return (self.folder / "manifest.json").read_manifest()
 
     def read(self, name: str) -> pa.Table:
@@ -46,19 +53,20 @@ class Part:
         return table.slice(manifest["warm_up"]) if name == "bars" else table
 
 
-def monthly_parts(bars: Bars, seconds: int) -> list[tuple[str, range, range]]:
+def monthly_parts(bars: Bars, seconds: int, feature_set: FeatureSet) -> list[tuple[str, range, range]]:
     """For each month of sessions: its key, its rows, and those rows with the warm-up before them."""
     edges = [*run_starts(bars.session.astype("datetime64[M]")).tolist(), len(bars)]
     parts = []
     for start, stop in pairwise(edges):
         inputs = range(max(start - warm_up_for(seconds), 0), stop)
-        parts.append((key_of(_digest(bars[inputs]), stop - start, seconds, VERSION), range(start, stop), inputs))
+        key = key_of(_digest(bars[inputs]), stop - start, seconds, feature_set.versions)
+        parts.append((key, range(start, stop), inputs))
     return parts
 
 
 def _digest(bars: Bars) -> str:
     digest = xxhash.xxh3_128()
-    for column in vars(bars).values():
+    for column in bars.columns().values():
         digest.update("\0".join(column).encode() if column.dtype == object else column.tobytes())
     return digest.hexdigest()
 
@@ -68,7 +76,7 @@ class Dataset:
     """Cached parts, read as one table. Only the parts that hold the rows asked for are opened."""
 
     cache: Location
-    manifest: dict[str, Any]  # `parts` (key and rows), `features` (names) and `summary` (as `inspect` gives it).
+    manifest: dict[str, Any]  # `parts`, `features` (each name's family), `summary` (as `inspect` gives it) and more.
 
     def __len__(self) -> int:
         return int(self.summary["bars"])

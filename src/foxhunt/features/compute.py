@@ -1,28 +1,41 @@
-"""The table of feature families, and one pass over a stretch of bars."""
+"""One pass of the families over a stretch of bars."""
+
+import traceback
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from foxhunt.arrays import Array
 from foxhunt.errors import InputError
-from foxhunt.features.families import calendar, candles, returns, volatility, volume
-from foxhunt.features.tape import Family, Tape
-
-VERSION = 1  # Raise it with any change to a built-in feature's values: it is part of the cache's keys.
-
-FAMILIES: dict[str, Family] = {
-    "returns": returns.returns,
-    "volatility": volatility.volatility,
-    "candles": candles.candles,
-    "volume": volume.volume,
-    "calendar": calendar.calendar,
-}
+from foxhunt.features.catalog import BUILT_IN
+from foxhunt.features.tape import Family, Feature, Tape
 
 
-def compute_features(tape: Tape) -> dict[str, Array]:
-    columns = {}
-    for family, compute in FAMILIES.items():
-        for name, _, values in compute(tape):
-            columns[name] = np.asarray(values, dtype=np.float32)
-            if not np.isfinite(columns[name]).all():
-                raise InputError(f"Feature {name} of family {family} is not finite. Check the prices with `inspect`.")
-    return columns
+def each_feature(tape: Tape, families: Mapping[str, Family]) -> Iterator[tuple[str, Feature]]:
+    """With its family's name, as float32, and checked."""
+    taken = {"ts"}
+    for family, compute in families.items():
+        for name, meaning, values in _converted(family, compute, tape):
+            if name in taken:
+                raise InputError(f"Family {family} yields {name}, and that name is taken. Rename it.")
+            if values.shape != tape.ts.shape:
+                raise InputError(f"Feature {name} of family {family} has shape {values.shape}, not one value a bar.")
+            if not np.isfinite(values).all():
+                raise InputError(f"Feature {name} of family {family} is NaN or infinite. Give early bars a value too.")
+            taken.add(name)
+            yield family, Feature(name, meaning, values)
+
+
+def compute_features(tape: Tape, families: Mapping[str, Family]) -> dict[str, Array]:
+    return {feature.name: feature.values for _, feature in each_feature(tape, families)}
+
+
+def _converted(family: str, compute: Family, tape: Tape) -> Iterator[Feature]:
+    try:
+        for name, meaning, values in compute(tape):
+            yield Feature(str(name), str(meaning), np.asarray(values, dtype=np.float32))
+    except Exception as error:
+        if family in BUILT_IN:
+            raise
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise InputError(f"Family {family} failed at {place.filename}:{place.lineno}: {error!r}") from error

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from foxhunt.arrays import Array
+from foxhunt.arrays import Array, last_where
 
 FORGOTTEN = 1e-5  # The weight below which an exponential average drops a bar altogether.
 
@@ -86,3 +86,17 @@ def exponential(values: Array, alpha: float) -> Array:
 
 def ema(values: Array, bars: int) -> Array:
     return exponential(values, 2 / (bars + 1))
+
+
+def wilder(values: Array, bars: int) -> Array:
+    return exponential(values, 1 / bars)
+
+
+def place_in_range(values: Array, low: Array, high: Array, bars: int) -> Array:
+    """From -1 at the lowest low of `bars` to 1 at their highest high."""
+    top, bottom = highest(high, bars), lowest(low, bars)
+    return ratio(2 * values - top - bottom, top - bottom)
+
+
+def bars_since(happened: Array, most: int) -> Array:
+    return np.minimum(np.arange(len(happened)) - last_where(happened), most)

@@ -45,7 +45,8 @@ class Tape:
         self.seconds = seconds
         self.windows = windows_for(seconds)
         self.ts, self.clock, self.session = bars.ts, bars.clock, bars.session
-        self.volume = np.nan_to_num(bars.volume)
+        self.volume = np.nan_to_num(bars.volume).clip(0)
+        self.book, self.last_price = bars.book, bars.close  # These alone hold prices as they were quoted.
         # Summed as whole billionths of a point, which is exact, so equal prices stay equal.
         change = np.rint(bars.change * _NANO)
         close = np.cumsum(change)
@@ -72,6 +73,11 @@ class Tape:
     @cached_property
     def true_range(self) -> Array:
         return np.maximum(self.high, self.prev_close) - np.minimum(self.low, self.prev_close)
+
+    @cached_property
+    def close_location(self) -> Array:
+        """From -1 at the bar's low to 1 at its high."""
+        return ratio(2 * self.close - self.high - self.low, self.span)
 
     @cached_property
     def typical(self) -> Array:

@@ -28,14 +28,18 @@ def best_of_p_values(daily: Array) -> Array:
     The statistic is studentised in every draw. As in Hansen's test of superior predictive ability, a candidate that
     plainly loses is not allowed to raise the bar for the others.
     """
-    days, blocks = len(daily), len(daily) // _block_length(len(daily))
-    centred, shares = _block_sums(daily - daily.mean(axis=0)), _draws(days)
-    error = np.sqrt(np.mean(centred**2, axis=0) / blocks)
-    gain = daily.mean(axis=0) * _block_length(days)
-    observed = np.divide(gain, error, out=np.zeros_like(gain), where=error > 0)
+    days, length = len(daily), _block_length(len(daily))
+    gain, blocks = daily.mean(axis=0) * length, days // length
+    centred = daily - daily.mean(axis=0)
+    sums, squares, shares = _block_sums(centred), _block_sums(centred**2), _draws(days)
 
-    drawn = shares @ centred
-    drawn_error = np.sqrt(np.maximum(shares @ centred**2 - drawn**2, 0) / blocks)
+    # Few blocks can agree by chance, as when a model trades in one fold only, so the days' own variance is a floor.
+    error = np.sqrt(np.maximum(np.mean(sums**2, axis=0), squares.mean(axis=0)) / blocks)
+    observed = np.divide(gain, error, out=np.zeros_like(gain), where=error > 0)
+    drawn = shares @ sums
+    variance = np.maximum(shares @ sums**2 - drawn**2, shares @ squares - drawn**2 / length)
+    # A draw that misses the few days on which a candidate traded must not make it look certain.
+    drawn_error = np.maximum(np.sqrt(variance.clip(0) / blocks), error / 2)
     losing = observed < -np.sqrt(2 * np.log(np.log(days)))
     lucky = np.divide(drawn + losing * gain, drawn_error, out=np.zeros_like(drawn), where=drawn_error > 0).max(axis=1)
     return np.asarray((1 + (lucky[:, None] >= observed).sum(axis=0)) / (1 + DRAWS))

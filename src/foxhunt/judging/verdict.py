@@ -21,9 +21,14 @@ class Verdict:
 
 
 def judge_models(books: Mapping[str, Book], config: VerdictConfig) -> dict[str, Verdict]:
-    excess = np.column_stack([book.daily_excess for book in books.values()])
-    p_values = best_of_p_values(excess) if len(excess) >= MIN_SESSIONS else np.ones(len(books))
-    return {name: _judge(book, p, config) for (name, book), p in zip(books.items(), p_values, strict=True)}
+    # A position that never changes is no candidate: all that is left of its P&L is its costs.
+    excess = {
+        name: book.daily_excess for name, book in books.items() if np.ptp(book.held) and len(book.daily) >= MIN_SESSIONS
+    }
+    p_values = (
+        dict(zip(excess, best_of_p_values(np.column_stack(list(excess.values()))), strict=True)) if excess else {}
+    )
+    return {name: _judge(book, p_values.get(name, 1.0), config) for name, book in books.items()}
 
 
 def _judge(book: Book, p_value: float, config: VerdictConfig) -> Verdict:
@@ -51,5 +56,5 @@ def judge_run(verdicts: Mapping[str, Verdict], models: Sequence[str]) -> Verdict
         NO_EDGE: "{} showed no edge on unseen data after costs.",
     }.items():
         if names := [name for name in models if verdicts[name].verdict == verdict]:
-            return Verdict(verdict, sentence.format(" and ".join(names)))
+            return Verdict(verdict, sentence.format(" and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))))
     raise ValueError("a run has at least one model")

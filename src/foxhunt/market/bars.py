@@ -1,6 +1,6 @@
 """The bars of the front contract: the one table that everything after reading works on."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -24,12 +24,22 @@ class Bars:
     prev_close: Array  # The same contract's previous close, or this bar's open where there is none.
     clock: Array  # The open, on the exchange's wall clock.
     session: Array  # datetime64[D]
+    book: dict[str, Array] = field(default_factory=dict)  # Where the bars were built from ticks: see `readers.ticks`.
+
+    @classmethod
+    def from_columns(cls, columns: dict[str, Array]) -> Self:
+        own = {field.name for field in fields(cls)}
+        book = {name: column for name, column in columns.items() if name not in own}
+        return cls(**{name: column for name, column in columns.items() if name in own}, book=book)
+
+    def columns(self) -> dict[str, Array]:
+        return {name: column for name, column in vars(self).items() if name != "book"} | dict(sorted(self.book.items()))
 
     def __len__(self) -> int:
         return len(self.ts)
 
     def __getitem__(self, rows: range) -> "Bars":
-        return Bars(**{name: column[rows.start : rows.stop] for name, column in vars(self).items()})
+        return Bars.from_columns({name: column[rows.start : rows.stop] for name, column in self.columns().items()})
 
     @property
     def change(self) -> Array:
@@ -44,9 +54,9 @@ class Bars:
 
     def to_table(self) -> pa.Table:
         types = {"ts": UTC_TIME, "contract": pa.string()}
-        return pa.table({name: pa.array(v, types.get(name), from_pandas=True) for name, v in vars(self).items()})
+        return pa.table({name: pa.array(v, types.get(name), from_pandas=True) for name, v in self.columns().items()})
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        columns = {field.name: table[field.name].to_numpy() for field in fields(cls)}
-        return cls(**columns | {"ts": columns["ts"].astype(np.int64)})
+        columns = {name: table[name].to_numpy() for name in table.column_names}
+        return cls.from_columns(columns | {"ts": columns["ts"].astype(np.int64)})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from foxhunt.market.readers import read_file
-from foxhunt.market.readers.decoded import Decoded
+from foxhunt.market.readers.decoded import Decoded, ReadOptions
 from foxhunt.market.sources import Source
 from foxhunt.workspace import Location, key_of
 
@@ -14,16 +14,17 @@ VERSION = 1  # Raise it with any change to the bars that a file gives: it is par
 class CachedFile:
     cache: Location
     source: Source
+    options: ReadOptions
 
     @property
     def folder(self) -> Location:
-        return self.cache / "files" / key_of(self.source.digest, VERSION)
+        return self.cache / "files" / key_of(self.source.digest, vars(self.options), VERSION)
 
     def is_built(self) -> bool:
         return (self.folder / "manifest.json").exists()
 
     def build(self) -> None:
-        facts = dict(vars(read_file(self.source.file)))
+        facts = dict(vars(read_file(self.source.file, self.options)))
         checksum = (self.folder / "bars.arrow").write_table(facts.pop("table"))
         (self.folder / "manifest.json").write_manifest({"checksum": checksum, "facts": facts})
 

@@ -42,6 +42,10 @@ class DataConfig(Section):
     """The zone of times that are written without one."""
     stamp: Literal["open", "close"] = "open"
     """Which end of a bar the time in a text or Parquet file marks."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """How to read a date such as 01/02/2024, where no other date in the file settles it."""
+    decimal: Literal["point", "comma"] | None = None
+    """How to read a price such as 4,786, where no other price in the file settles it."""
 
 
 class InstrumentConfig(Section):

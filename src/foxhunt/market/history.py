@@ -1,7 +1,8 @@
 """One instrument's history, assembled from decoded files, and what `inspect` says of it."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,16 @@ from foxhunt.market.bars import Bars
 from foxhunt.market.config import DataConfig, InstrumentConfig, bar_name
 from foxhunt.market.instruments import Instrument, instrument_of
 from foxhunt.market.merging import merge_files
-from foxhunt.market.quality import odd_rows
+from foxhunt.market.quality import assess
 from foxhunt.market.readers.decoded import Decoded
+from foxhunt.market.readers.symbology import with_symbols
+from foxhunt.market.readers.ticks import DEEP_COLUMNS, TOP_COLUMNS
 from foxhunt.market.rolls import front_bars
 from foxhunt.market.selection import select_instrument
 from foxhunt.market.sessions import iso
 from foxhunt.workspace import Location
+
+MAX_NOTES = 20
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class History:
     bars: Bars
     seconds: int
     simulated: bool
+    quality: dict[str, Any]
     warnings: list[str]
 
     def summary(self) -> dict[str, Any]:
@@ -44,6 +50,7 @@ class History:
                 {"session": str(bars.session[row]), "from": bars.contract[row - 1], "to": bars.contract[row]}
                 for row in np.flatnonzero(bars.is_roll)
             ],
+            "quality": self.quality,
             "warnings": self.warnings,
         }
 
@@ -51,12 +58,42 @@ class History:
 def assemble(
     files: Mapping[Location, Decoded], config: DataConfig, instruments: Mapping[str, InstrumentConfig]
 ) -> History:
-    if not any(len(decoded.table) for decoded in files.values()):
-        raise InputError(f"{', '.join(map(str, list(files)[:3]))}: there are no bars in it.")
-    root, selected = select_instrument(files, config.symbol, instruments)
+    files = with_symbols(files)
+    filled = {file: decoded for file, decoded in files.items() if len(decoded.table)}
+    if not filled:
+        raise InputError(" ".join(_notes(files)[:3]) or f"{next(iter(files), 'The data')} holds no bars.")
+    notes: list[str] = []
+    root, selected = select_instrument(filled, config.symbol, instruments, notes)
     instrument = instrument_of(root, instruments)
-    warnings = [f"{file.name}: {note}." for file, decoded in files.items() for note in decoded.notes]
-    columns, names, seconds = merge_files(selected, config, instrument, warnings)
-    bars = front_bars(columns, names, instrument)
-    simulated = any(decoded.simulated for decoded in selected.values())
-    return History(instrument, bars, seconds, simulated, warnings + odd_rows(bars))
+    notes += _notes({file: decoded for file, decoded in files.items() if file in selected or file not in filled})
+    kinds = {decoded.simulated: file for file, decoded in selected.items()}
+    if len(kinds) > 1:
+        raise InputError(f"{kinds[True]} is simulated, and {kinds[False]} is not. Give one kind or the other.")
+
+    merged = merge_files(selected, config, instrument)
+    bars = _with_whole_book(front_bars(merged.columns, merged.names, instrument, notes), notes)
+    quality, oddities = assess(bars, merged.seconds, instrument, merged.duplicates)
+    return History(instrument, bars, merged.seconds, True in kinds, quality, notes + merged.warnings + oddities)
+
+
+def _notes(files: Mapping[Location, Decoded]) -> list[str]:
+    """What many files have in common is said once."""
+    names = defaultdict(list)
+    for file, decoded in files.items():
+        for note in decoded.notes:
+            names[note].append(file.name)
+    said = [f"{of[0]}{f' and {len(of) - 1:,} more' * (len(of) > 1)}: {note}." for note, of in names.items()]
+    return (
+        said if len(said) <= MAX_NOTES else [*said[:MAX_NOTES], f"There are {len(said) - MAX_NOTES} more such notes."]
+    )
+
+
+def _with_whole_book(bars: Bars, warnings: list[str]) -> Bars:
+    """A feature has to mean the same on every bar, so what only some files have is left out."""
+    partial = {name for name, column in bars.book.items() if not name.startswith("last_") and np.isnan(column).any()}
+    if not partial:
+        return bars
+    warnings.append("Only some of the files hold order-book or trade data, so the features that need it are left out.")
+    partial |= {*TOP_COLUMNS} if "quotes" in partial else set()
+    partial |= {*DEEP_COLUMNS} if "flow_2" in partial else set()
+    return replace(bars, book={name: column for name, column in bars.book.items() if name not in partial})

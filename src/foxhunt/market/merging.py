@@ -1,100 +1,162 @@
 """Many files' bars into one table: in UTC, stamped at the open, each once, all of one length."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foxhunt.arrays import Array, changes, run_starts
+from foxhunt.arrays import Array, changes, run_starts, shifted
 from foxhunt.errors import InputError
+from foxhunt.market.aggregation import Columns, aggregate, take
 from foxhunt.market.config import DataConfig, bar_name, bar_seconds
 from foxhunt.market.instruments import Instrument
 from foxhunt.market.readers.decoded import PRICES, Decoded
 from foxhunt.market.sessions import DAY, SECOND, iso, since_session_start, to_utc, wall_clock
+from foxhunt.market.zones import infer_zone
 from foxhunt.workspace import Location
 
-Columns = dict[str, Array]  # As in `Decoded.table`, but `contract` is an index into a list of names.
+_SETTLES_ITS_LENGTH = 20  # With fewer steps than this, a file of thin trading may look like one of longer bars.
 
 
-def merge_files(
-    files: Mapping[Location, Decoded], config: DataConfig, instrument: Instrument, warnings: list[str]
-) -> tuple[Columns, list[str], int]:
-    """The columns sorted by contract and time, the contracts' names, and the bar's length in seconds."""
-    native = _native_seconds(files, config)
-    seconds = bar_seconds(config.bar) if config.bar else native
-    if seconds % native:
-        raise InputError(f"{bar_name(seconds)} bars cannot be made of {bar_name(native)} bars. Give --bar a multiple.")
-    if config.timezone is None and not all(decoded.zoned for decoded in files.values()):
-        warnings.append("Times are written without a zone and were taken as UTC. If they are not, give --timezone.")
-
-    tables = [_stamped_at_open(decoded, config, native) for decoded in files.values()]
-    table = pa.concat_tables(tables, promote_options="default")
-    contract = pc.dictionary_encode(table["contract"].combine_chunks())
-    columns = {name: table[name].to_numpy() for name in table.column_names if name != "contract"}
-    columns["contract"] = contract.indices.to_numpy()
-    columns["file"] = np.repeat(np.arange(len(tables), dtype=np.int32), [len(table) for table in tables])
-    columns = take(columns, np.lexsort((columns["ts"], columns["contract"])))
-    columns = _without_duplicates(columns, list(files), warnings)
-    if seconds != native:
-        columns = _resampled(columns, seconds, instrument)
-    return columns, contract.dictionary.to_pylist(), seconds
+@dataclass
+class Merged:
+    columns: Columns = field(default_factory=dict)  # Sorted by `contract`, an index into `names`, and then by time.
+    names: list[str] = field(default_factory=list)
+    seconds: int = 0
+    duplicates: int = 0
+    warnings: list[str] = field(default_factory=list)
 
 
-def take(columns: Columns, rows: Array) -> Columns:
-    return {name: column[rows] for name, column in columns.items()}
+def merge_files(files: Mapping[Location, Decoded], config: DataConfig, instrument: Instrument) -> Merged:
+    lengths = _lengths(files, config)
+    merged = Merged(seconds=_common_length(lengths, config))
+    names = pa.chunked_array([pc.unique(decoded.table["contract"]) for decoded in files.values()]).unique()
+    zone = config.timezone or _zone(files, min(lengths.values()), config, instrument, merged.warnings)
+
+    if config.timezone and all(decoded.zoned for decoded in files.values()):
+        merged.warnings.append("--timezone changes nothing here: no time in these files lacks a zone.")
+    if config.stamp == "close" and all(decoded.seconds for decoded in files.values()):
+        merged.warnings.append("--stamp close changes nothing here: these files say when their bars open.")
+
+    by_length = []
+    for seconds in sorted(set(lengths.values())):
+        group = {file: _in_utc(files[file], zone, config, seconds) for file in files if lengths[file] == seconds}
+        columns = _each_once(group, names, merged)
+        columns = _resampled(columns, merged.seconds, instrument) if seconds != merged.seconds else columns
+        by_length.append((next(iter(group)), columns))
+    if len(by_length) > 1:
+        tables = {file: pa.table(c | {"contract": names.take(c["contract"])}) for file, c in by_length}
+        columns = _each_once(tables, names, merged)
+
+    traded = ~np.isnan(columns["close"])
+    columns = {name: column for name, column in columns.items() if not name.endswith("_event")}
+    merged.columns, merged.names = columns if traded.all() else take(columns, traded), names.to_pylist()
+    if not traded.any():
+        raise InputError(f"{next(iter(files))}: the data holds quotes but no trade, and so no bar.")
+    return merged
 
 
-def _native_seconds(files: Mapping[Location, Decoded], config: DataConfig) -> int:
-    lengths = {file: decoded.seconds or _commonest_step(decoded.table) for file, decoded in files.items()}
-    first_with = {seconds: file for file, seconds in reversed(lengths.items()) if seconds}
-    if len(first_with) > 1:
-        listed = ", ".join(f"{bar_name(seconds)} in {file.name}" for seconds, file in first_with.items())
-        raise InputError(f"The files hold bars of different lengths ({listed}). Give files of one length.")
-    if not first_with and not config.bar:
-        raise InputError("There are too few bars to tell their length. Give it with --bar.")
-    return next(iter(first_with)) if first_with else bar_seconds(str(config.bar))
+def _lengths(files: Mapping[Location, Decoded], config: DataConfig) -> dict[Location, int]:
+    """Each file's bar length: as it states it, or else its commonest step."""
+    steps = {file: np.diff(np.unique(d.table["ts"].to_numpy())) for file, d in files.items() if d.seconds is None}
+    if not any(map(len, steps.values())) and len(steps) > 1:  # A file for each bar.
+        steps = dict.fromkeys(steps, np.diff(np.unique([files[file].table["ts"][0].as_py() for file in steps])))
+    commonest = {file: _commonest(step) for file, step in steps.items() if len(step)}
+    stated = {file: decoded.seconds for file, decoded in files.items() if decoded.seconds}
+    if not commonest and not stated and not config.bar:
+        raise InputError(f"{next(iter(files))}: there are too few bars to tell their length. Give it with --bar.")
+    shortest = min([*commonest.values(), *stated.values()], default=bar_seconds(config.bar or "1d"))
+    longer = {
+        file: seconds
+        for file, seconds in commonest.items()
+        if len(steps[file]) >= _SETTLES_ITS_LENGTH and np.gcd.reduce(steps[file]) > shortest * SECOND
+    }
+    return dict.fromkeys(files, shortest) | longer | stated
 
 
-def _commonest_step(table: pa.Table) -> int | None:
-    steps, counts = np.unique(np.diff(np.unique(table["ts"].to_numpy())), return_counts=True)
-    return max(int(min(steps[counts.argmax()], DAY)) // SECOND, 1) if len(steps) else None
+def _commonest(steps: Array) -> int:
+    values, counts = np.unique(steps, return_counts=True)
+    return max(round(min(values[counts.argmax()], DAY) / SECOND), 1)
 
 
-def _stamped_at_open(decoded: Decoded, config: DataConfig, seconds: int) -> pa.Table:
+def _common_length(lengths: Mapping[Location, int], config: DataConfig) -> int:
+    example = {seconds: file for file, seconds in lengths.items()}
+    if not config.bar and len(example) > 1:
+        listed = ", ".join(f"{bar_name(seconds)} in {file.name}" for seconds, file in example.items())
+        raise InputError(f"The files hold bars of different lengths ({listed}). Choose one length with --bar.")
+    wanted = bar_seconds(config.bar) if config.bar else next(iter(example))
+    for seconds, file in example.items():
+        if wanted % seconds:
+            raise InputError(
+                f"{file}: its {bar_name(seconds)} bars do not add up to {config.bar}. Give --bar a multiple."
+            )
+    return wanted
+
+
+def _zone(
+    files: Mapping[Location, Decoded], seconds: int, config: DataConfig, instrument: Instrument, warnings: list[str]
+) -> str:
+    clocks = [decoded.table["ts"].to_numpy() for decoded in files.values() if not decoded.zoned]
+    if not clocks:
+        return "UTC"
+    zone = infer_zone(np.concatenate(clocks) - seconds * SECOND * (config.stamp == "close"), seconds, instrument)
+    how = (
+        f"{zone}, which the exchange's daily break points to" if zone else "UTC, with nothing in the data to confirm it"
+    )
+    warnings.append(f"Times are written with no zone and were taken as {how}. If that is wrong, give --timezone.")
+    return zone or "UTC"
+
+
+def _in_utc(decoded: Decoded, zone: str, config: DataConfig, seconds: int) -> pa.Table:
     ts = decoded.table["ts"].to_numpy()
-    if not decoded.zoned and config.timezone:
-        ts = to_utc(ts, config.timezone)
+    ts = ts if decoded.zoned or zone == "UTC" else to_utc(ts, zone)
     if config.stamp == "close" and decoded.seconds is None:
         ts = ts - seconds * SECOND
     return decoded.table.drop_columns("ts").append_column("ts", pa.array(ts))
 
 
-def _without_duplicates(columns: Columns, files: list[Location], warnings: list[str]) -> Columns:
-    origin = columns.pop("file")
-    first = changes(columns["contract"], columns["ts"])
-    if first.all():
+def _each_once(tables: Mapping[Location, pa.Table], names: pa.Array, merged: Merged) -> Columns:
+    """Of equal bars the one with the most columns is kept. A bar whose ticks lie in two files is joined."""
+    files = sorted(tables, key=lambda file: -tables[file].num_columns)
+    table = pa.concat_tables([tables[file] for file in files], promote_options="default")
+    keys = {"ts": table["ts"].to_numpy(), "contract": pc.index_in(table["contract"], names).to_numpy()}
+    order = np.lexsort(list(keys.values()))
+    columns = take(keys, order)
+    repeated = ~changes(*columns.values())
+    from_ticks = repeated.any() and "first_event" in table.column_names
+    if from_ticks:
+        began, ended = (
+            table[name].fill_null(none).to_numpy() for name, none in (("first_event", 2**62), ("last_event", 0))
+        )
+        order = np.lexsort([-ended, began, *keys.values()])
+    columns |= {name: table[name].to_numpy()[order] for name in table.column_names if name not in keys}
+    if not repeated.any():
         return columns
-    differs = changes(*(np.nan_to_num(columns[name]) for name in (*PRICES, "volume")))
-    for row in np.flatnonzero(differs & ~first)[:1]:
+
+    origin = np.repeat(np.arange(len(files)), [len(tables[file]) for file in files])[order]
+    copy = repeated & ~changes(*(np.nan_to_num(columns[name]) for name in (*PRICES, "volume")))
+    continues = np.zeros_like(copy)
+    if from_ticks:
+        began, ended = began[order], ended[order]
+        both = repeated & (ended > 0) & (shifted(ended) > 0)
+        continues = both & (began >= shifted(ended)) & (began > shifted(began))
+        within = (ended <= shifted(ended)) & (ended - began < shifted(ended - began))
+        copy = (copy | (both & within)) & ~continues
+    for row in np.flatnonzero(repeated & ~copy & ~continues)[:1]:
         where = " and ".join(dict.fromkeys(str(files[n]) for n in origin[row - 1 : row + 1]))
         raise InputError(
-            f"{where}: two different bars for {iso(columns['ts'][row])}. "
-            "If they are two instruments, name each file for its own and give --symbol; otherwise remove one."
+            f"{where}: two different bars for {iso(columns['ts'][row])}. If they are two contracts or instruments, "
+            "name each file for its own (ESH5.csv) or choose with --symbol; if clocks went back, give --timezone."
         )
-    warnings.append(f"{np.sum(~first):,} bars appear more than once and are counted once.")
-    return take(columns, first)
+    merged.duplicates += int(copy.sum())
+    columns = take(columns, ~copy)
+    return aggregate(columns, run_starts(columns["contract"], columns["ts"]))
 
 
 def _resampled(columns: Columns, seconds: int, instrument: Instrument) -> Columns:
     """Bars are counted from the session's start, so none spans two sessions."""
     into_session = since_session_start(wall_clock(columns["ts"], instrument.timezone), instrument)
     opens = columns["ts"] - into_session % (seconds * SECOND)
-    starts = run_starts(columns["contract"], opens)
-    return take(columns, starts) | {
-        "ts": opens[starts],
-        "high": np.maximum.reduceat(columns["high"], starts),
-        "low": np.minimum.reduceat(columns["low"], starts),
-        "close": columns["close"][np.append(starts[1:], len(opens)) - 1],
-        "volume": np.add.reduceat(columns["volume"], starts),
-    }
+    return aggregate(columns | {"ts": opens}, run_starts(columns["contract"], opens))

@@ -1,20 +1,87 @@
-"""What is odd in the bars. Nothing is dropped for it."""
+"""What is missing or odd in the bars. Nothing is dropped for it."""
+
+from typing import Any
 
 import numpy as np
 
+from foxhunt.arrays import Array, changes, run_starts
 from foxhunt.market.bars import Bars
-from foxhunt.market.sessions import iso, sessions_per_year, weekday
+from foxhunt.market.contracts import parse_symbol
+from foxhunt.market.instruments import BUILT_IN, Instrument
+from foxhunt.market.sessions import HOUR, SECOND, iso, sessions_per_year, since_session_start, weekday
+
+LISTED = 20
+LONG_GAP = 2 * HOUR
+LONG_CLOSURE = 3  # Weekdays in a row with no bar. Holidays are shorter.
 
 
-def odd_rows(bars: Bars) -> list[str]:
+def assess(bars: Bars, seconds: int, instrument: Instrument, duplicates: int) -> tuple[dict[str, Any], list[str]]:
+    """Counts, and a warning for whatever may need mending."""
+    missing = np.where(changes(bars.session), 0, np.diff(bars.ts, prepend=0) // (seconds * SECOND) - 1).clip(0)
+    days = bars.session[run_starts(bars.session)]
+    closed = np.busday_count(days[:-1] + 1, days[1:])
+    odd, jumps = _odd_rows(bars), _unmarked_rolls(bars, seconds)
+    facts: dict[str, Any] = {
+        "gaps": int(np.count_nonzero(missing)),
+        "missing_bars": int(missing.sum()),
+        "missing_weekdays": int(closed.sum()),
+        "duplicates": duplicates,
+        "odd_rows": int(np.any(list(odd.values()), axis=0).sum()),
+        "jumps": [
+            {"ts": iso(bars.ts[n]), "points": round(bars.open[n] - bars.prev_close[n], 9)} for n in jumps[:LISTED]
+        ],
+    }
+    suspects = odd | {"a gap of two hours or more before it, inside a session": missing * seconds * SECOND >= LONG_GAP}
+    warnings = [
+        f"{rows.sum():,} of the bars had {what}, first at {iso(bars.ts[rows.argmax()])}."
+        for what, rows in suspects.items()
+        if rows.any()
+    ]
+    warnings += [
+        f"There are no bars between {days[n]} and {days[n + 1]}." for n in np.flatnonzero(closed >= LONG_CLOSURE)[:5]
+    ]
+    if duplicates:
+        warnings.append(f"{duplicates:,} bars appear more than once and are counted once.")
+    if len(jumps):
+        first = facts["jumps"][0]
+        warnings.append(
+            f"{len(jumps)} of the bars opened with a jump that may be an unmarked roll, first {first['points']:+g} "
+            f"points at {first['ts']}. It would count as profit or loss: add a contract column."
+        )
+    elif instrument.root in BUILT_IN and _is_unmarked(bars) and days[-1] - days[0] > np.timedelta64(100, "D"):
+        warnings.append(
+            "The data names no contracts. Unless it is back-adjusted, its roll gaps count as profit or loss."
+        )
+    if _stamped_at_close(bars, seconds, instrument):
+        warnings.append("Sessions seem to start and end one bar late. If times mark a bar's end, give --stamp close.")
+    return facts, warnings
+
+
+def _odd_rows(bars: Bars) -> dict[str, Array]:
     outside = (np.maximum(bars.open, bars.close) > bars.high) | (np.minimum(bars.open, bars.close) < bars.low)
-    checks = {
+    return {
         "an open or close outside the high and low": outside,
         "a negative volume": bars.volume < 0,
         "a session on a Saturday": (weekday(bars.session) == 5) & (sessions_per_year(bars.session) == 252),
     }
-    return [
-        f"{odd.sum():,} of the bars had {what}, first at {iso(bars.ts[odd.argmax()])}."
-        for what, odd in checks.items()
-        if odd.any()
-    ]
+
+
+def _is_unmarked(bars: Bars) -> bool:
+    return parse_symbol(bars.contract[0]).month is None and not bars.is_roll.any()
+
+
+def _unmarked_rolls(bars: Bars, seconds: int) -> Array:
+    """In data that names no contracts: an open far from the previous close, for the moves around it."""
+    if not _is_unmarked(bars):
+        return np.zeros(0, int)
+    gap, window = abs(bars.open - bars.prev_close), np.ones(min(201, len(bars)))
+    usual = np.convolve(abs(bars.close - bars.open), window / len(window), "same").clip(np.mean(abs(bars.change)))
+    # A roll is many minutes' moves, but only about one day's.
+    return np.flatnonzero(gap > 12 * min(60 / seconds, 1) ** 0.3 * usual)
+
+
+def _stamped_at_close(bars: Bars, seconds: int, instrument: Instrument) -> bool:
+    if instrument.root not in BUILT_IN or seconds > 3600:
+        return False
+    elapsed = since_session_start(bars.clock, instrument)
+    return bool(np.sum(elapsed == 23 * HOUR) >= 2 and not np.any(elapsed == 0))

@@ -1,34 +1,41 @@
 """The front contract of each session, and its bars."""
 
 from datetime import date
+from itertools import pairwise
 
 import numpy as np
 
 from foxhunt.arrays import Array, changes, last_where, run_starts, shifted
 from foxhunt.errors import InputError
+from foxhunt.market.aggregation import Columns, take
 from foxhunt.market.bars import Bars
 from foxhunt.market.contracts import is_stitched, parse_symbol
 from foxhunt.market.instruments import Instrument
-from foxhunt.market.merging import Columns, take
 from foxhunt.market.sessions import session_of, wall_clock
 
 _EPOCH_MONTH = 1970 * 12
 
 
-def front_bars(columns: Columns, names: list[str], instrument: Instrument) -> Bars:
+def front_bars(columns: Columns, names: list[str], instrument: Instrument, warnings: list[str]) -> Bars:
     """`columns` hold every outright, sorted by contract and time."""
     clock = wall_clock(columns["ts"], instrument.timezone)
     columns = columns | {"clock": clock, "session": session_of(clock, instrument)}
     expiry = _expiries(columns, names)
-    if any(map(is_stitched, names)) or _follow_one_another(columns, expiry):
+    if any(map(is_stitched, names)):
         front = _in_time_order(columns)
         front = _with_prev_close(front, changes(front["contract"]))
         if not changes(front["ts"]).all():
-            raise InputError(f"Several series overlap ({', '.join(names[:4])}). Choose one with --symbol.")
+            raise InputError(
+                f"Series with no contract names overlap ({', '.join(names[:4])}). Choose one with --symbol, "
+                "or put the download's symbology.json beside the files."
+            )
     else:
         columns = _with_prev_close(columns, changes(columns["contract"], expiry))
-        front = _in_time_order(take(columns, _is_front(columns, expiry)))
-    return Bars(**front | {"contract": np.array(names, dtype=object)[front["contract"]]})
+        front = _in_time_order(take(columns, _with_successors(columns, expiry, _is_front(columns, expiry))))
+        lost = np.setdiff1d(*(days[run_starts(days)] for days in (columns["session"], front["session"])))
+        if len(lost):
+            warnings.append(f"{len(lost)} of the sessions had no bar of the front contract, first {lost[0]}.")
+    return Bars.from_columns(front | {"contract": np.array(names, dtype=object)[front["contract"]]})
 
 
 def _in_time_order(columns: Columns) -> Columns:
@@ -51,12 +58,15 @@ def _expiries(columns: Columns, names: list[str]) -> Array:
     return np.repeat(expiries, np.diff(starts, append=len(month)))
 
 
-def _follow_one_another(columns: Columns, expiry: Array) -> bool:
-    """Whether the user has joined the contracts already, so that there is never a choice between two."""
+def _with_successors(columns: Columns, expiry: Array, is_front: Array) -> Array:
+    """Where the user has joined two contracts end to end, the roll is where they joined them."""
     starts = run_starts(columns["contract"], expiry)
-    first, last = columns["ts"][starts], np.maximum.reduceat(columns["ts"], starts)
-    order = np.argsort(first)
-    return bool(np.all(first[order][1:] > last[order][:-1]) and np.all(np.diff(expiry[starts][order]) >= 0))
+    ts, is_front = columns["ts"], is_front.copy()
+    fronts = [rows for rows in map(slice, starts, [*starts[1:], len(ts)]) if is_front[rows].any()]
+    for old, new in pairwise(sorted(fronts, key=lambda rows: ts[rows][is_front[rows]][0])):
+        if ts[new][0] > ts[old][-1]:
+            is_front[new][: is_front[new].argmax()] = True
+    return is_front
 
 
 def _is_front(columns: Columns, expiry: Array) -> Array:
@@ -71,14 +81,19 @@ def _is_front(columns: Columns, expiry: Array) -> Array:
 
     fronts, front, before = {}, (0, 0), next(iter(traded.values()))
     for session, today in traded.items():
-        front = max(sorted(key for key in before if key[0] >= front[0]), key=before.__getitem__, default=front)
-        fronts[session] = front
+        front = _busiest(before, front)
         # A stray print in a far month on a closed day must not move the front there for good.
-        if front in today or sum(today.values()) > 0.01 * sum(before.values()) or _expired(front[0], session):
-            before = today
+        is_stray = front not in today and sum(today.values()) < 0.01 * sum(before.values())
+        if not is_stray or _expired(front[0], session):
+            front, before = front if front in today else _busiest(today, front), today
+        fronts[session] = front
     chosen = [fronts[session] == key for session, key in zip(sessions, keys, strict=True)]
     return np.repeat(chosen, np.diff(starts, append=len(expiry)))
 
 
+def _busiest(volumes: dict[tuple[int, int], float], front: tuple[int, int]) -> tuple[int, int]:
+    return max(sorted(key for key in volumes if key[0] >= front[0]), key=volumes.__getitem__, default=front)
+
+
 def _expired(expiry: int, session: date) -> bool:
-    return session.year * 12 + session.month - 1 >= expiry
+    return session.year * 12 + session.month - 1 > expiry

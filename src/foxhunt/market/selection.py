@@ -20,7 +20,7 @@ def known_roots(symbol: str | None, configured: Collection[str]) -> set[str]:
 
 
 def select_instrument(
-    files: Mapping[Location, Decoded], symbol: str | None, configured: Collection[str]
+    files: Mapping[Location, Decoded], symbol: str | None, configured: Collection[str], warnings: list[str]
 ) -> tuple[str, dict[Location, Decoded]]:
     """The root, and each file's rows of it, every one with a contract's name."""
     wanted = symbol.upper() if symbol else None
@@ -39,14 +39,26 @@ def select_instrument(
     if root not in found and (named or len(found) > 1):
         raise InputError(f"The data holds no {wanted}, only {_listed(found)}. Give one of those to --symbol.")
 
-    selected = {}
+    if found and root not in found:
+        warnings.append(f"The files are named for {found[0]}, and are read as {root} because --symbol says so.")
+
+    selected, nameless = {}, []
     for file, decoded in files.items():
         # Where nothing in the data names this root, --symbol outranks a file's name.
         fallback = hints[file] if root in found else wanted
-        names = {name: _full_name(name, fallback, wanted) for name in written[file] if not is_spread(name)}
-        kept = {name: full for name, full in names.items() if wanted in (full.upper(), _root_of(full))}
+        if fallback is None and any(map(_is_unnamed, written[file])):
+            nameless.append(file.name)
+        usable = [name for name in written[file] if not is_spread(name) and (fallback or not _is_unnamed(name))]
+        names = {name: f"{fallback}{name}" if _is_unnamed(name) else name for name in usable}
+        kept = {
+            name: full for name, full in names.items() if wanted in (full.upper().partition("#")[0], _root_of(full))
+        }
         if kept:
             selected[file] = replace(decoded, table=_renamed(decoded.table, kept))
+    if nameless:
+        warnings.append(
+            f"Rows that name no instrument, in files not named for {root}, are left out: {_listed(nameless)}."
+        )
     if not selected:
         raise InputError(f"The data holds no bars of {wanted}.")
     return root, selected
@@ -60,10 +72,6 @@ def _root_of(name: str) -> str:
     return parse_symbol(name.partition("#")[0]).root
 
 
-def _full_name(name: str, from_file: str | None, wanted: str) -> str:
-    return (from_file or wanted) + name if _is_unnamed(name) else name
-
-
 def _renamed(table: pa.Table, names: dict[str, str]) -> pa.Table:
     """The rows whose contract is in `names`, under its new name."""
     index = pc.index_in(table["contract"], pa.array(list(names)))
@@ -72,7 +80,7 @@ def _renamed(table: pa.Table, names: dict[str, str]) -> pa.Table:
 
 
 def _first_word(file_name: str) -> str:
-    match = re.search(r"[A-Z][A-Z0-9]*", file_name.upper().partition(".")[0])
+    match = re.search(r"[A-Z][A-Z0-9]*", file_name.upper().partition(".")[0].replace("&", ""))
     return match[0] if match else "UNNAMED"
 
 

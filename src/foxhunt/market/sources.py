@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import xxhash
 
 from foxhunt.errors import InputError
-from foxhunt.market.readers import PACKED_SUFFIXES, READERS, reader_for
+from foxhunt.market.readers import COMPRESSED, READERS, reader_for
 from foxhunt.workspace import Location, Workspace
 
 BLOCK = 2**20
@@ -48,7 +48,7 @@ def digest_of(file: Location) -> str:
     with file.open() as stream:
         size = stream.size()
         offsets: Sequence[int] = range(0, size, BLOCK)
-        if size > SAMPLED_BLOCKS * BLOCK and file.name.lower().endswith(PACKED_SUFFIXES):
+        if size > SAMPLED_BLOCKS * BLOCK and file.name.lower().endswith((*COMPRESSED, ".zip")):
             offsets = [n * (size - BLOCK) // (SAMPLED_BLOCKS - 1) for n in range(SAMPLED_BLOCKS)]
         digest = xxhash.xxh3_128(str(size).encode())
         for offset in offsets:
@@ -86,6 +86,8 @@ def _glob(pattern: Location) -> list[Location]:
 
 def _data_files(where: Location, workspace: Workspace) -> list[Location]:
     """Hidden files, and a workspace that lies inside the folder, are not data."""
-    own = (f"{workspace.cache}/", f"{workspace.runs}/", f"{workspace.root / 'mlartifacts'}/")
+    own = tuple(f"{workspace.root / name}/" for name in ("cache", "runs", "demo", "mlartifacts"))
     found = where.files() if where.is_folder() else [where]
-    return [f for f in found if reader_for(f) and "/." not in f.uri[len(where.uri) :] and not f.uri.startswith(own)]
+    return [
+        f for f in found if reader_for(f.name) and "/." not in f.uri[len(where.uri) :] and not f.uri.startswith(own)
+    ]

@@ -16,17 +16,16 @@ from foxhunt.judging.verdict import judge_models, judge_run
 from foxhunt.market.bars import UTC_TIME
 from foxhunt.market.sessions import sessions_per_year
 from foxhunt.models.baselines import BASELINES
-from foxhunt.record import EventLog, Job, RunFolder
+from foxhunt.record import OUTPUTS, EventLog, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import begin_job, finish_job, is_done, read_job
 from foxhunt.version import __version__
 
 log = logging.getLogger(__name__)
-OUTPUTS = ["config.json", "result.json", "report.html", "positions.parquet"]
 
 
 def compare(run: RunFolder) -> None:
-    if not all((run / name).exists() for name in OUTPUTS):
+    if not run.is_finished():
         frozen = Frozen(run)
         _require_training(frozen)
         _fit_baselines(frozen)
@@ -136,6 +135,7 @@ class Comparison:
                 model: book.scores()
                 | self._forecast_scores(model)
                 | asdict(verdicts[model])
+                | {"seeds": [{"seed": seed, **self.books[model, seed].scores()} for seed in self.seeds[model]]}
                 | {"folds": [book.scores(rows) for rows in self.tests]}
                 for model, book in self.policies.items()
             },

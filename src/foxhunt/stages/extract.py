@@ -1,50 +1,30 @@
 """Fill the cache: files to bars and months to features, both in parallel, with the roll table between them."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 
 from foxhunt.config import Config
 from foxhunt.errors import InputError
-from foxhunt.features import compute
 from foxhunt.features.cache import Dataset, Part, monthly_parts
+from foxhunt.features.catalog import BUILT_IN, FeatureSet
+from foxhunt.features.checks import find_faults
+from foxhunt.features.tape import windows_for
 from foxhunt.market import cache as file_cache
+from foxhunt.market import instruments
 from foxhunt.market.cache import CachedFile
+from foxhunt.market.config import bar_name
 from foxhunt.market.contracts import symbol_in_name
 from foxhunt.market.history import History, assemble
+from foxhunt.market.readers.decoded import ReadOptions
 from foxhunt.market.selection import known_roots
 from foxhunt.market.sources import Source
 from foxhunt.record import RunFolder
 from foxhunt.stages.frozen import Frozen
+from foxhunt.stages.workers import Workers
 from foxhunt.workspace import Workspace, key_of
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Workers:
-    count: int | None = None
-    scheduler: str | None = None
-
-    def run(self, tasks: Sequence[Callable[[], None]]) -> None:
-        """Locally on threads: decoding and the features spend their time outside the interpreter's lock."""
-        if not tasks:
-            return
-        import dask
-
-        delayed = [dask.delayed(task)() for task in tasks]
-        if self.scheduler is None:
-            dask.compute(*delayed, scheduler="threads", num_workers=self.count or dask.system.CPU_COUNT)
-            return
-        from distributed import Client
-
-        try:
-            client = Client(self.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {self.scheduler} ({error}). Check --scheduler.") from None
-        with client:
-            client.compute(delayed, sync=True)
 
 
 def dataset_key(sources: Sequence[Source], config: Config) -> str:
@@ -52,15 +32,17 @@ def dataset_key(sources: Sequence[Source], config: Config) -> str:
     roots = known_roots(config.data.symbol, config.instruments)
     files = sorted({(source.digest, symbol_in_name(source.file.name, roots) or "") for source in sources})
     clocks = {root: [given.timezone, given.session_start] for root, given in config.instruments.items()}
-    return key_of(files, config.data.model_dump(), clocks, file_cache.VERSION, compute.VERSION)
+    return key_of(files, config.data.model_dump(), clocks, file_cache.VERSION, FeatureSet.of(config.features).versions)
+
+
+def _cached_files(sources: Sequence[Source], config: Config, workspace: Workspace) -> list[CachedFile]:
+    return [CachedFile(workspace.cache, source, ReadOptions.of(config.data)) for source in sources]
 
 
 def read_history(sources: Sequence[Source], config: Config, workspace: Workspace, workers: Workers) -> History:
-    files = [CachedFile(workspace.cache, source) for source in sources]
+    files = _cached_files(sources, config, workspace)
     missing = {file.folder: file.build for file in files if not file.is_built()}
-    if missing:
-        log.info("Decoding %d of %d files", len(missing), len(files))
-    workers.run(list(missing.values()))
+    workers.run(list(missing.values()), "Decoding files")
     return assemble({file.source.file: file.read() for file in files}, config.data, config.instruments)
 
 
@@ -69,24 +51,39 @@ def fill_cache(
 ) -> tuple[Dataset, int]:
     """The dataset, and how many of its parts had to be built."""
     index = workspace.cache / "datasets" / f"{dataset_key(sources, config)}.json"
-    if index.exists():
-        dataset = Dataset(workspace.cache, index.read_manifest())
-        if all(part.is_built() for part in dataset.parts()):
-            return dataset, 0
+    dataset, built = Dataset(workspace.cache, index.read_manifest()) if index.exists() else None, 0
+    if dataset is None or not all(part.is_built() for part in dataset.parts()):
+        dataset, built = _build(sources, config, workspace, workers)
+    index.write_manifest(dataset.manifest)  # On a hit too: its time tells `cache prune` that it is in use.
+    return dataset, built
 
-    history = read_history(sources, config, workspace, workers)
+
+def _build(sources: Sequence[Source], config: Config, workspace: Workspace, workers: Workers) -> tuple[Dataset, int]:
+    history, feature_set = read_history(sources, config, workspace, workers), FeatureSet.of(config.features)
+    bars, seconds = history.bars, history.seconds
+    if len(bars) < (needed := windows_for(seconds)[-1]):
+        raise InputError(
+            f"The data gives {len(bars):,} bars of {bar_name(seconds)}, and the features need at least {needed:,}. "
+            "Give more data, or another --bar."
+        )
+    own = {name: family for name, family in feature_set.load().items() if name not in BUILT_IN}
+    if faults := find_faults(own, bars, seconds):
+        raise InputError(" ".join([*faults[:3], "Mend it, or name its family in features.exclude."]))
+
     entries, tasks = [], []
-    for key, rows, inputs in monthly_parts(history.bars, history.seconds):
+    for key, rows, inputs in monthly_parts(bars, seconds, feature_set):
         entries.append({"key": key, "rows": len(rows)})
         part = Part(workspace.cache / "parts" / key)
         if not part.is_built():
-            tasks.append(
-                partial(part.build, part.stage(history.bars[inputs]), rows.start - inputs.start, history.seconds)
-            )
-    log.info("Computing features for %d of %d months", len(tasks), len(entries))
-    workers.run(tasks)
-    manifest = {"summary": history.summary(), "features": part.manifest()["features"], "parts": entries}
-    index.write_manifest(manifest)
+            tasks.append(partial(part.build, part.stage(bars[inputs]), rows.start - inputs.start, seconds, feature_set))
+    workers.run(tasks, "Computing features by month")
+    manifest = {
+        "summary": history.summary(),
+        "features": part.manifest()["features"],
+        "families": feature_set.versions,
+        "parts": entries,
+        "files": [file.folder.name for file in _cached_files(sources, config, workspace)],
+    }
     return Dataset(workspace.cache, manifest), len(tasks)
 
 
@@ -102,5 +99,8 @@ def extract(run: RunFolder, workers: Workers | None = None) -> None:
         summary["sessions"],
         len(dataset.names),
     )
+    for root, given in frozen.config.instruments.items():
+        if root != summary["symbol"] and root not in instruments.BUILT_IN and given.multiplier is None:
+            log.warning("instruments.%s is not used: the data is %s.", root, summary["symbol"])
     for warning in summary["warnings"]:
         log.warning("%s", warning)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from foxhunt.arrays import Array
-from foxhunt.record import WEIGHTS, EventLog, Job, RunFolder
+from foxhunt.record import LOSSES, WEIGHTS, EventLog, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.training.fold_data import Decision
 
@@ -34,6 +34,25 @@ def read_job(run: RunFolder, job: Job) -> tuple[Array, dict[str, Any]]:
     """The positions on the fold's test range, and the manifest."""
     manifest = (run.job(job) / "manifest.json").read_manifest()
     return np.asarray((run.job(job) / "held.arrow").read_table(manifest["checksum"])["held"]), manifest
+
+
+def offer(run: RunFolder, job: Job, key: str) -> None:
+    """Let any other run that would train the very same thing find this job."""
+    (run.workspace.cache / "jobs" / f"{key}.json").write_manifest({"run": run.root.name})
+
+
+def adopt(run: RunFolder, job: Job, key: str) -> bool:
+    """Copy the job from a run that has offered it, if there is one."""
+    offered = run.workspace.cache / "jobs" / f"{key}.json"
+    other = RunFolder(run.workspace.runs / offered.read_manifest()["run"]) if offered.exists() else None
+    if other is None or not is_done(other, job):
+        return False
+    events = EventLog(other.job(job))
+    events.file, events.events = run.job(job) / events.file.name, [e for e in events.events if e["event"] != "test@0"]
+    events.save()  # Without the test scores, which depend on the run's other folds.
+    for name in (WEIGHTS, LOSSES, "held.arrow", "manifest.json"):
+        (run.job(job) / name).write((other.job(job) / name).read())
+    return True
 
 
 def describe_training(run: RunFolder) -> dict[str, Any]:

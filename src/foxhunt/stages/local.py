@@ -14,7 +14,7 @@ from foxhunt.workspace import Workspace
 def run_locally(data: Sequence[str], config: Config, workspace: Workspace, with_compare: bool = True) -> RunFolder:
     run = plan(data, config, workspace)
     with tracked(run, closes_run=True):
-        if not (run / "result.json").exists():
+        if not run.is_finished():
             _train_all(run, config)
         if with_compare:
             from foxhunt.stages.compare import compare

@@ -23,7 +23,7 @@ def split(run: RunFolder) -> int:
     frozen = Frozen(run)
     bars = frozen.dataset.bars()
     # What cannot be traded fails here, before any GPU is asked for.
-    terms, _ = frozen.terms, schedule_of(bars, frozen.config.trading)
+    terms, _ = frozen.terms, schedule_of(bars, frozen.dataset.seconds, frozen.config.trading)
     (run / "folds.json").write_manifest(
         {"folds": describe_folds(bars.session, frozen.config.folds), "terms": vars(terms)}
     )

@@ -4,18 +4,19 @@ import logging
 from dataclasses import asdict
 from itertools import groupby
 
+from foxhunt.console import progress_bar
 from foxhunt.errors import InputError
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.device import describe
 from foxhunt.models.learners import LEARNERS
 from foxhunt.record import LOSSES, WEIGHTS, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
-from foxhunt.stages.jobs import begin_job, finish_job, is_done
+from foxhunt.stages.jobs import adopt, begin_job, finish_job, is_done, offer
 from foxhunt.training import curves, weights
 from foxhunt.training.fold_data import FoldData
 from foxhunt.training.learner import Learner
 from foxhunt.training.loop import fit
-from foxhunt.training.progress import progress_bar
+from foxhunt.version import __version__
 from foxhunt.workspace import key_of
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,12 @@ def train(run: RunFolder, shard: int) -> None:
     if not jobs:
         return
     model, accelerator = jobs[0].model, Accelerator.of(frozen.config.gpu)
+    keys = {job: _key(frozen, job, accelerator) for job in jobs}
+    jobs = [job for job in jobs if not adopt(run, job, keys[job])]
+    if len(jobs) < len(keys):
+        log.info("%s: %d of %d jobs are taken from an earlier run", model, len(keys) - len(jobs), len(keys))
+    if not jobs:
+        return
     log.info("Training %s on %s", model, accelerator)
     shape = max(len(fold.rows) for fold in frozen.folds), len(frozen.dataset.names)
     learner = LEARNERS[model](getattr(frozen.config, model), shape, accelerator)
@@ -37,6 +44,14 @@ def train(run: RunFolder, shard: int) -> None:
                 _train_job(frozen, job, learner, data, accelerator)
             except InputError as error:
                 raise InputError(f"{job}: {error}") from None
+            offer(run, job, keys[job])
+
+
+def _key(frozen: Frozen, job: Job, accelerator: Accelerator) -> str:
+    """Everything that a job's result depends on."""
+    settings = frozen.config.model_dump(mode="json", include={job.model, "trading", "gpu"}, exclude={"gpu": {"device"}})
+    data = frozen.dataset.manifest["parts"], frozen.folds[job.fold].to_json(), vars(frozen.terms)
+    return key_of(str(job), settings, data, str(accelerator), __version__)
 
 
 def seed_of(job: Job) -> int:

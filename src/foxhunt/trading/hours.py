@@ -7,7 +7,7 @@ import numpy as np
 from foxhunt.arrays import Array, changes
 from foxhunt.errors import InputError
 from foxhunt.market.bars import Bars
-from foxhunt.market.sessions import DAY, time_of_day
+from foxhunt.market.sessions import DAY, SECOND, time_of_day
 from foxhunt.trading.config import TradingConfig
 
 
@@ -22,12 +22,13 @@ class Schedule:
         return Schedule(self.frozen[rows.start : rows.stop], self.flat[rows.start : rows.stop])
 
 
-def schedule_of(bars: Bars, config: TradingConfig) -> Schedule:
+def schedule_of(bars: Bars, seconds: int, config: TradingConfig) -> Schedule:
     """A session's last bar is taken from the data, as a trader takes an early close from the published calendar."""
     closed = np.zeros(len(bars), dtype=bool)
     if config.hours:
         start, end = map(time_of_day, config.hours.split("-"))
-        closed = (bars.clock - start) % DAY >= (end - start) % DAY
+        # To be flat by the end of the hours, a bar that reaches past it has to be left out whole.
+        closed = (bars.clock - start) % DAY + (seconds * SECOND if config.flat_at_close else 1) > (end - start) % DAY
     if config.flat_at_close:
         schedule = Schedule(frozen=np.zeros_like(closed), flat=closed | np.append(changes(bars.session)[1:], True))
     else:

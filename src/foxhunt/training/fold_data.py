@@ -47,7 +47,7 @@ class FoldData:
         scaling = Scaling.fit(features[: len(fold.train)])
         # In a dead stretch the volatility nears 0, and a single tick would count as a huge move.
         volatility = np.maximum(dataset.volatility(fold.rows), terms.tick / 2)
-        codes, schedule = scaling.encode(features), schedule_of(bars, trading)
+        codes, schedule = scaling.encode(features), schedule_of(bars, dataset.seconds, trading)
         return cls(
             fold.from_zero(), bars, dataset.seconds, codes, scaling, volatility, terms, schedule, trading.min_t_stat
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foxhunt.features.rolling import highest, lag, log_ratio, lowest, mean, ratio
+from foxhunt.features.rolling import highest, lag, log_ratio, lowest, mean, place_in_range, ratio
 from foxhunt.features.tape import Feature, Tape
 
 
@@ -13,11 +13,10 @@ def candles(tape: Tape) -> Iterator[Feature]:
     body = ratio(tape.close - tape.open, span)
     upper = ratio(high - np.maximum(tape.open, tape.close), span)
     lower = ratio(np.minimum(tape.open, tape.close) - low, span)
-    location = ratio(2 * tape.close - high - low, span)
     yield Feature("body", "Close less open, as a share of the range", body)
     yield Feature("upper_wick", "The upper wick's share of the range", upper)
     yield Feature("lower_wick", "The lower wick's share of the range", lower)
-    yield Feature("close_location", "Where the close lies, from -1 at the low to 1 at the high", location)
+    yield Feature("close_location", "Where the close lies, from -1 at the low to 1 at the high", tape.close_location)
     yield Feature("range", "High less low, in volatilities", tape.scaled(span))
     yield Feature(
         "range_growth", "True range against the previous bar's", log_ratio(tape.true_range, lag(tape.true_range))
@@ -30,7 +29,6 @@ def candles(tape: Tape) -> Iterator[Feature]:
         yield Feature(f"body_share_{n}", f"Mean absolute body over {n} bars", mean(abs(body), n))
         yield Feature(f"wick_balance_{n}", f"Mean upper less lower wick over {n} bars", mean(upper - lower, n))
     for n in tape.windows:
-        top, bottom = highest(high, n), lowest(low, n)
-        place = ratio(2 * tape.close - top - bottom, top - bottom)
-        yield Feature(f"channel_width_{n}", f"Range of {n} bars, in volatilities", tape.scaled(top - bottom, n))
+        width, place = highest(high, n) - lowest(low, n), place_in_range(tape.close, low, high, n)
+        yield Feature(f"channel_width_{n}", f"Range of {n} bars, in volatilities", tape.scaled(width, n))
         yield Feature(f"channel_position_{n}", f"Where the close lies in the range of {n} bars, -1 to 1", place)

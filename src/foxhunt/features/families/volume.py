@@ -22,9 +22,8 @@ def volume(tape: Tape) -> Iterator[Feature]:
     for n in tape.windows:
         above = np.where(totals[n] > 0, tape.close - ratio(total(tape.typical * traded, n), totals[n]), 0)
         yield Feature(f"vwap_distance_{n}", f"Close less the VWAP of {n} bars, in volatilities", tape.scaled(above, n))
-    location = ratio(2 * tape.close - tape.high - tape.low, tape.span)
     for n in tape.windows[1:4]:
-        flow = ratio(total(location * traded, n), totals[n])
+        flow = ratio(total(tape.close_location * traded, n), totals[n])
         yield Feature(f"chaikin_flow_{n}", f"Chaikin money flow over {n} bars", flow)
         together = correlation(tape.change, traded, n)
         yield Feature(f"volume_return_corr_{n}", f"Correlation of volume and change over {n} bars", together)

@@ -1,40 +1,91 @@
 """One reader per file format. A new format is a file here and a line in `READERS`."""
 
+import zipfile
+import zlib
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
 from foxhunt.errors import InputError
-from foxhunt.market.readers.columnar import read_parquet
+from foxhunt.market.contracts import symbol_in_name
+from foxhunt.market.instruments import BUILT_IN
+from foxhunt.market.readers.columnar import read_feather, read_parquet
 from foxhunt.market.readers.dbn import read_dbn
-from foxhunt.market.readers.decoded import Decoded
+from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
+from foxhunt.market.readers.packing import unpacked
+from foxhunt.market.readers.symbology import is_symbology, read_symbology, with_symbols
 from foxhunt.market.readers.text import read_text
 from foxhunt.workspace import Location
 
-Reader = Callable[[Location], Decoded]
+Reader = Callable[[Opener, ReadOptions], Decoded]
+
+
+def read_zip(opener: Opener, options: ReadOptions) -> Decoded:
+    """An archive of files that are alike, such as one for each day or each contract."""
+    with zipfile.ZipFile(opener()) as archive:
+        names = [name for name in sorted(archive.namelist()) if reader_for(name) and "/." not in f"/{name}"]
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise InputError("it is encrypted. Unpack it first.")
+        members = {name: _read(name, partial(_open_member, archive, name), options) for name in names}
+    parts = {name: decoded for name, decoded in with_symbols(members).items() if len(decoded.table)}
+    if not parts:
+        return Decoded.nothing("it holds no market data")
+    if len({(decoded.seconds, decoded.zoned) for decoded in parts.values()}) > 1:
+        raise InputError("it holds files of different kinds. Unpack it, and give the ones you mean.")
+    table = pa.concat_tables([_named_for(name, part.table) for name, part in parts.items()], promote_options="default")
+    notes = dict.fromkeys(note for decoded in members.values() for note in decoded.notes)
+    return replace(next(iter(parts.values())), table=table, notes=list(notes))
+
 
 READERS: dict[str, Reader] = {
     ".dbn": read_dbn,
     ".csv": read_text,
+    ".tsv": read_text,
+    ".txt": read_text,
     ".parquet": read_parquet,
+    ".feather": read_feather,
+    ".arrow": read_feather,
+    ".zip": read_zip,
 }
-PACKED_SUFFIXES = (".zst",)
+COMPRESSED = (".zst", ".zstd", ".gz")
 
 
-def reader_for(file: Location) -> Reader | None:
-    name = file.name.lower()
-    if name.endswith(PACKED_SUFFIXES):
-        name = name.rpartition(".")[0]
-    return READERS.get("." + name.rpartition(".")[2])
+def reader_for(name: str) -> Reader | None:
+    name = name.lower().rpartition("/")[2]
+    if is_symbology(name):
+        return read_symbology
+    stem = name.rpartition(".")[0] if name.endswith(COMPRESSED) else name
+    return None if stem.startswith("readme") else READERS.get("." + stem.rpartition(".")[2])
 
 
-def read_file(file: Location) -> Decoded:
-    reader = reader_for(file)
+def read_file(file: Location, options: ReadOptions) -> Decoded:
+    return _read(file.uri, file.open, options)
+
+
+def _read(name: str, opener: Opener, options: ReadOptions) -> Decoded:
+    reader = reader_for(name)
     if reader is None:
-        raise InputError(f"{file}: unknown kind of file. foxhunt reads {', '.join(READERS)}.")
+        raise InputError(f"{name}: unknown kind of file. foxhunt reads {', '.join(READERS)}, plain, .gz or .zst.")
     try:
-        return reader(file)
+        return reader(partial(unpacked, opener), options)
     except InputError as error:
-        raise InputError(f"{file}: {error}") from None
-    except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(f"{file} is truncated or corrupt ({error}). Copy or download it again.") from None
+        raise InputError(f"{name}: {error}") from None
+    except PermissionError:
+        raise
+    except (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{name} is truncated or corrupt ({str(error)[:200]}). Copy or download it again.") from None
+
+
+def _open_member(archive: zipfile.ZipFile, name: str) -> pa.NativeFile:
+    if name.lower().endswith(".zip"):
+        raise InputError("it is an archive inside an archive. Unpack the outer one.")
+    return pa.PythonFile(archive.open(name), mode="r")
+
+
+def _named_for(member: str, table: pa.Table) -> pa.Table:
+    symbol = symbol_in_name(member.rpartition("/")[2], BUILT_IN)
+    if not symbol or table["contract"][0].as_py():
+        return table
+    return table.drop_columns("contract").append_column("contract", pa.repeat(symbol, len(table)))

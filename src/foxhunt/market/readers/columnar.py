@@ -1,12 +1,40 @@
-"""Parquet bars."""
+"""Parquet and Feather."""
 
-from foxhunt.market.readers.columns import bars_from_columns
-from foxhunt.market.readers.decoded import Decoded
-from foxhunt.workspace import Location
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
+from foxhunt.market.readers.headings import require_roles
+from foxhunt.market.readers.rows import Rows
+from foxhunt.market.readers.tables import decode_table
 
 
-def read_parquet(file: Location) -> Decoded:
+def read_parquet(opener: Opener, options: ReadOptions) -> Decoded:
     from pyarrow import parquet
 
-    with file.open() as stream:
-        return bars_from_columns(parquet.ParquetFile(stream).read())
+    file = parquet.ParquetFile(_seekable(opener()))
+    names = file.schema_arrow.names
+    roles = {role: names[column] for role, column in require_roles(names).items()}
+    decoded = decode_table(_by_role(file.iter_batches(columns=list({*roles.values()})), roles), options)
+    return replace(decoded, simulated=decoded.simulated or b"simulated" in (file.schema_arrow.metadata or {}))
+
+
+def read_feather(opener: Opener, options: ReadOptions) -> Decoded:
+    file = pa.ipc.open_file(_seekable(opener()))
+    batches = map(file.get_batch, range(file.num_record_batches))
+    return decode_table(_by_role(batches, require_roles(file.schema.names)), options)
+
+
+def _seekable(stream: pa.NativeFile) -> pa.NativeFile:
+    return stream if stream.seekable() else pa.BufferReader(stream.read_buffer())
+
+
+def _by_role(batches: Iterable[pa.RecordBatch], roles: dict[str, str] | dict[str, int]) -> Iterator[Rows]:
+    done = 0
+    for batch in batches:
+        table = pa.table({role: batch.column(column) for role, column in roles.items()})
+        yield Rows(table, done + 1 + np.arange(len(table)))
+        done += len(table)

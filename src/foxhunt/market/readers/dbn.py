@@ -1,6 +1,7 @@
-"""Databento's binary format, versions 1 to 3. Records are viewed in place as NumPy structures."""
+"""Databento's binary format, versions 1 to 3. Records are streamed, and viewed in place as NumPy structures."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import databento_dbn
 import numpy as np
@@ -8,39 +9,74 @@ import pyarrow as pa
 
 from foxhunt.arrays import Array
 from foxhunt.errors import InputError
-from foxhunt.market.readers.decoded import PRICES, Decoded
-from foxhunt.market.readers.packing import unpacked
-from foxhunt.market.readers.symbology import name_contracts
-from foxhunt.workspace import Location
+from foxhunt.market.readers.decoded import PRICES, Decoded, Opener, ReadOptions
+from foxhunt.market.readers.symbology import Symbology
+from foxhunt.market.readers.ticks import LAST_IN_EVENT, PRICE_SCALE, UNDEFINED_PRICE, TickBars, Ticks
 
 MAX_HEADER_BYTES = 256 * 2**20
-CHUNK_BYTES = 8 * 2**20
-UNDEFINED_PRICE = np.iinfo(np.int64).max
-PRICE_SCALE = 1e9
+CHUNK_BYTES = 4 * 2**20
 
 _HEADER = [("length", "u1"), ("rtype", "u1"), ("publisher", "u2"), ("instrument_id", "u4"), ("ts_event", "i8")]
 _BAR = [*_HEADER, *((name, "i8") for name in PRICES), ("volume", "u8")]
+_TICK = [
+    *_HEADER,
+    *[("price", "i8"), ("size", "u4"), ("action", "u1"), ("side", "u1"), ("flags", "u1"), ("depth", "u1")],
+    *[("ts_recv", "i8"), ("ts_in_delta", "i4"), ("sequence", "u4")],
+]
+_LEVEL = [("prices", "i8", (2,)), ("sizes", "u4", (2,)), ("orders", "u4", (2,))]  # Each the bid's, then the ask's.
 _BAR_SECONDS = {"ohlcv-1s": 1, "ohlcv-1m": 60, "ohlcv-1h": 3600, "ohlcv-1d": 86400, "ohlcv-eod": 86400}
+_BOOK_LEVELS = {"trades": 0, "tbbo": 1, "mbp-1": 1, "mbp-10": 10}
 
 
-def read_dbn(file: Location) -> Decoded:
-    with unpacked(file) as stream:
+def read_dbn(opener: Opener, options: ReadOptions) -> Decoded:
+    with opener() as stream:
         metadata = _read_metadata(stream)
-        schema = str(metadata.schema or "mixed")
-        if schema not in _BAR_SECONDS:
-            raise InputError(f"its schema is {schema}, which holds no bars. Give one of {', '.join(_BAR_SECONDS)}.")
-        layout = np.dtype(_BAR + [("ts_out", "u8")] * metadata.ts_out)
-        records = np.concatenate([np.empty(0, layout), *_records(stream, layout)])
+        schema, sent = str(metadata.schema or "mixed"), [("ts_out", "u8")] * metadata.ts_out
+        if schema in _BAR_SECONDS:
+            (columns, notes), seconds = _bars(stream, _BAR + sent), _BAR_SECONDS[schema]
+        elif schema in _BOOK_LEVELS:
+            bars, seconds = TickBars(options.tick_seconds, _BOOK_LEVELS[schema]), options.tick_seconds
+            for records in _records(stream, [*_TICK, ("book", _LEVEL, (_BOOK_LEVELS[schema],)), *sent]):
+                bars.add(_ticks(records, schema))
+            columns, notes = bars.columns(), bars.notes()
+        else:
+            known = ", ".join([*_BAR_SECONDS, *_BOOK_LEVELS])
+            return Decoded.nothing(f"its schema, {schema}, holds no prices that foxhunt reads. Use one of {known}")
+    symbology = Symbology(
+        (asked, span["symbol"], span["start_date"], span["end_date"])
+        for asked, spans in metadata.mappings.items()
+        for span in spans
+    )
+    contract = symbology.contracts(columns.pop("contract"), columns["ts"])
+    return Decoded(pa.table(columns | {"contract": contract}), seconds, notes=notes)
+
+
+def _bars(stream: pa.NativeFile, layout: list[Any]) -> tuple[dict[str, Array], list[str]]:
+    records = np.concatenate([np.empty(0, layout), *_records(stream, layout)])
     priced = np.all([records[name] != UNDEFINED_PRICE for name in PRICES], axis=0)
-    notes = [] if priced.all() else [f"{np.sum(~priced)} bars have an undefined price and are left out"]
-    bars = records[priced]
-    table = pa.table({
+    bars = records if priced.all() else records[priced]
+    columns = {
         "ts": bars["ts_event"],
         **{name: bars[name] / PRICE_SCALE for name in PRICES},
         "volume": bars["volume"].astype(np.float64),
-        "contract": name_contracts(bars["instrument_id"], bars["ts_event"], metadata.mappings),
-    })  # fmt: skip
-    return Decoded(table, seconds=_BAR_SECONDS[schema], notes=notes)
+        "contract": bars["instrument_id"],
+    }
+    return columns, [] if priced.all() else [f"{np.sum(~priced):,} bars have an undefined price and are left out"]
+
+
+def _ticks(records: Array, schema: str) -> Ticks:
+    return Ticks(
+        ts=records["ts_recv"],  # As in Databento's own bars.
+        contract=records["instrument_id"],
+        is_trade=records["action"] == ord("T"),
+        price=records["price"],
+        size=records["size"].astype(np.float64),
+        side=records["side"],
+        # TBBO shows the book as it stood before each trade, which is always a settled one.
+        settled=(records["flags"] & LAST_IN_EVENT > 0) | (schema == "tbbo"),
+        book_prices=records["book"]["prices"],
+        book_sizes=records["book"]["sizes"],
+    )
 
 
 def _read_metadata(stream: pa.NativeFile) -> databento_dbn.Metadata:
@@ -56,9 +92,15 @@ def _read_metadata(stream: pa.NativeFile) -> databento_dbn.Metadata:
         raise InputError(f"its header is truncated or corrupt ({error}). Copy or download it again.") from None
 
 
-def _records(stream: pa.NativeFile, layout: np.dtype[np.void]) -> Iterator[Array]:
-    done = 0
-    while chunk := stream.read_buffer(CHUNK_BYTES // layout.itemsize * layout.itemsize):
+def _records(stream: pa.NativeFile, fields: list[Any]) -> Iterator[Array]:
+    layout, done = np.dtype(fields), 0
+    while True:
+        try:
+            chunk = stream.read_buffer(CHUNK_BYTES // layout.itemsize * layout.itemsize)
+        except OSError as error:
+            raise OSError(f"after record {done:,}: {error}") from None
+        if not chunk:
+            return
         records = np.frombuffer(chunk, layout, count=len(chunk) // layout.itemsize)
         wrong = np.flatnonzero(records["length"] != layout.itemsize // 4)
         if len(wrong):

@@ -1,13 +1,84 @@
-"""Bars as comma-separated text."""
+"""Delimited text, streamed. Every field arrives as text, and is understood later."""
 
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
 from pyarrow import csv
 
-from foxhunt.market.readers.columns import bars_from_columns
-from foxhunt.market.readers.decoded import Decoded
-from foxhunt.market.readers.packing import unpacked
-from foxhunt.workspace import Location
+from foxhunt.errors import InputError
+from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
+from foxhunt.market.readers.dialect import Dialect, find_dialect
+from foxhunt.market.readers.rows import Rows
+from foxhunt.market.readers.tables import decode_table
+
+MAX_LINE_BYTES = 2**20
+MAX_TITLE_LINES = 100
 
 
-def read_text(file: Location) -> Decoded:
-    with unpacked(file) as stream:
-        return bars_from_columns(csv.read_csv(stream))
+def read_text(opener: Opener, options: ReadOptions) -> Decoded:
+    head = opener().read(MAX_LINE_BYTES)
+    encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    text = head.decode(encoding, errors="replace").removeprefix("\ufeff")
+    if not text.strip():
+        return Decoded.nothing("it is empty")
+    lines = re.split(r"\r\n|\r|\n", text, maxsplit=MAX_TITLE_LINES)
+    if len(lines) == 1 and len(head) == MAX_LINE_BYTES:
+        raise InputError(f"row 1 is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+    dialect = find_dialect(lines[:MAX_TITLE_LINES])
+    if not any(line.strip() for line in lines[dialect.skipped :]) and len(head) < MAX_LINE_BYTES:
+        return Decoded.nothing("it has a header and no rows")
+    stream = opener()
+    if dialect.separator == " ":  # Columns may be lined up with any number of spaces.
+        squeezed = re.sub(r"(?m)^ +| +(?=\r?$)|(?<= ) +", "", stream.read().decode(encoding, errors="replace"))
+        stream, encoding = pa.BufferReader(squeezed.encode()), "utf-8"
+    decoded = decode_table(_rows(stream, dialect, encoding), options)
+    return replace(decoded, notes=dialect.notes + decoded.notes)
+
+
+def _rows(stream: pa.NativeFile, dialect: Dialect, encoding: str) -> Iterator[Rows]:
+    misfits: list[csv.InvalidRow] = []
+
+    def note_misfit(row: csv.InvalidRow) -> str:
+        misfits.append(row)
+        return "error" if row.text.strip(f' \t"\x1a{dialect.separator}') else "skip"
+
+    names = [str(column) for column in range(dialect.width)]
+    wanted = {role: names[column] for role, column in dialect.roles.items()}
+    last = dialect.skipped
+    try:
+        for batch in csv.open_csv(
+            stream,
+            csv.ReadOptions(
+                use_threads=False, block_size=MAX_LINE_BYTES, skip_rows=last, column_names=names, encoding=encoding
+            ),
+            csv.ParseOptions(
+                delimiter=dialect.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=note_misfit,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted.values(), pa.string()), include_columns=list({*wanted.values()})
+            ),
+        ):
+            blank = [row.number for row in misfits if row.number > last]
+            numbers = np.setdiff1d(last + 1 + np.arange(len(batch) + len(blank)), blank, True)[: len(batch)]
+            last = numbers[-1] if len(batch) else last
+            yield Rows(pa.table({role: batch.column(name) for role, name in wanted.items()}), numbers)
+    except pa.ArrowInvalid as error:
+        if "straddl" in str(error):
+            limit = f"is longer than the limit of {MAX_LINE_BYTES:,} bytes, or opens a quote that never closes"
+            raise InputError(f"a row from row {last + 1} on {limit}.") from None
+        if "Expected" not in str(error):
+            raise
+        row = misfits[-1]
+        raise InputError(
+            f"row {row.number} has {row.actual_columns} fields where the others have {row.expected_columns}: "
+            f"{row.text[:80]!r}. If the file is truncated, copy it again; otherwise mend or remove that row."
+        ) from None
+    except OSError as error:
+        raise OSError(f"after row {last}: {error}") from None

@@ -1,0 +1,93 @@
+"""How a text file is laid out: its separator, where its rows begin, and what each column holds."""
+
+import csv
+import re
+from dataclasses import dataclass
+
+from foxhunt.errors import InputError
+from foxhunt.market.readers.decoded import PRICES
+from foxhunt.market.readers.headings import find_roles, lacking, require_roles
+from foxhunt.market.readers.times import CLOCK, MOMENT
+
+SEPARATORS = "\t;|, "  # A comma or a space may also stand inside a field, so they come last.
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_EPOCH = re.compile(r"\d{9,19}(\.\d*)?")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    skipped: int  # Lines before the first row.
+    width: int
+    roles: dict[str, int]
+    notes: list[str]
+
+
+def find_dialect(lines: list[str]) -> Dialect:
+    """The first line that is a header, or else a bar, settles it. Lines above that are titles."""
+    for number, line in enumerate(lines):
+        unusual = sorted({mark for mark in line if mark in "!#$%&*/:@\\^~"})
+        for separator in [*SEPARATORS, *unusual]:
+            fields = _split(line, separator)
+            if len(fields) >= 3 and not lacking(find_roles(fields)) and not _holds_numbers(fields):
+                return _below_header(lines, number, separator)
+            if separator in SEPARATORS and (roles := _roles_by_position(fields)):
+                return _without_header(lines, number, separator, roles)
+    widest = max((_split(line, separator) for line in lines[:5] for separator in SEPARATORS[:4]), key=len, default=[])
+    require_roles(widest)
+    raise InputError("no header or bar was found at its start.")
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
+        return [field.strip() for field in next(reader, [])]
+    except csv.Error:
+        return []
+
+
+def _holds_numbers(fields: list[str]) -> bool:
+    return sum(bool(_NUMBER.fullmatch(field)) for field in fields) > len(fields) / 2
+
+
+def _below_header(lines: list[str], number: int, separator: str) -> Dialect:
+    headings = _split(lines[number], separator)
+    first = next((fields for line in lines[number + 1 :] if any(fields := _split(line, separator))), headings)
+    if len(first) == len(headings) + 1 and first[-1]:
+        if separator == " " and re.fullmatch(CLOCK, first[1]):
+            headings = ["date", "time", *headings[1:]]
+        elif not _NUMBER.fullmatch(first[0]):
+            headings = ["", *headings]  # As R writes its row names.
+    roles = require_roles(headings)
+    # Rows may end in a separator that the header lacks, or the other way round.
+    same = not any(first[len(headings) :]) and not any(headings[len(first) :])
+    return Dialect(separator, number + 1, len(first) if same else len(headings), roles, [])
+
+
+def _roles_by_position(fields: list[str]) -> dict[str, int] | None:
+    """[symbol,] time or date and time, open, high, low, close [, volume]."""
+    order = []
+    if len(fields) > 5 and re.match(r"[A-Za-z@]|\d[A-Za-z]", fields[0]) and not re.fullmatch(MOMENT, fields[0]):
+        order.append("contract")
+    rest = fields[len(order) :]
+    if len(rest) < 5 or not (re.fullmatch(MOMENT, rest[0]) or _EPOCH.fullmatch(rest[0])):
+        return None
+    packed_clock = len(rest) > 6 and re.fullmatch(r"\d{8}", rest[0]) and re.fullmatch(r"\d{6}", rest[1])
+    order += ["date", "time"] if re.fullmatch(CLOCK, rest[1]) or packed_clock else ["time"]
+    prices = fields[len(order) : len(order) + 4]
+    if len(prices) < 4 or not all(map(_NUMBER.fullmatch, prices)):
+        return None
+    return {role: column for column, role in enumerate([*order, *PRICES, "volume"][: len(fields)])}
+
+
+def _without_header(lines: list[str], number: int, separator: str, roles: dict[str, int]) -> Dialect:
+    width = len(_split(lines[number], separator))
+    for above, line in enumerate(lines[:number]):
+        fields = _split(line, separator)
+        if sum(map(bool, fields)) >= 5 and len(fields) == width and separator != " ":
+            if not _holds_numbers(fields):
+                require_roles(fields)  # A header whose names are unknown, and whose order may be any.
+            raise InputError(f"row {above + 1} is neither a header nor a bar: {line[:80]!r}.")
+    return Dialect(
+        separator, number, width, roles, [f"it has no header, so its columns are taken as {', '.join(roles)}"]
+    )

@@ -1,0 +1,53 @@
+"""Extraction's tasks on Dask. Each writes to the cache and returns nothing, so it can be run twice."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from foxhunt.console import progress_bar
+from foxhunt.errors import InputError
+
+log = logging.getLogger(__name__)
+Task = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.count and self.scheduler:
+            raise InputError("--workers is for this machine, and a scheduler has its own. Give one of the two.")
+
+    def run(self, tasks: Sequence[Task], label: str) -> None:
+        if tasks:
+            log.info("%s: %d to do", label, len(tasks))
+            with progress_bar(label, len(tasks)) as advance:
+                (self._on_cluster if self.scheduler else self._on_threads)(tasks, advance)
+
+    def _on_threads(self, tasks: Sequence[Task], advance: Callable[[], None]) -> None:
+        """Threads start at once, and the work spends most of its time outside the interpreter's lock."""
+        from dask import threaded
+        from dask.callbacks import Callback
+
+        graph = {f"task-{number}": (task,) for number, task in enumerate(tasks)}
+        with Callback(posttask=lambda *_: advance()):
+            threaded.get(graph, list(graph), num_workers=self.count)
+
+    def _on_cluster(self, tasks: Sequence[Task], advance: Callable[[], None]) -> None:
+        from distributed import Client, KilledWorker, as_completed
+
+        try:
+            client = Client(self.scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {self.scheduler} ({error}). Check --scheduler.") from None
+        with client:
+            if not client.nthreads():
+                log.warning("The scheduler at %s has no workers yet. Waiting for one.", self.scheduler)
+            try:
+                for future in as_completed([client.submit(task, pure=False) for task in tasks], loop=client.loop):
+                    future.result()
+                    advance()
+            except KilledWorker as error:
+                raise InputError(f"Workers keep dying, perhaps for lack of memory: {error}") from None
