@@ -3,7 +3,7 @@ BIN := .venv/bin
 # One path, even with spaces in it; otherwise a list.
 QUOTED_DATA = $(if $(shell test -e "$(DATA)" && echo one),"$(DATA)",$(DATA))
 
-.PHONY: demo test test-all lint lock
+.PHONY: demo test test-all servers lint lock
 
 demo: .venv/.plain ## The main job on a simulated market, or on your files: make demo DATA=data/ ARGS="--symbol ES"
 	$(BIN)/foxhunt $(if $(DATA),run $(QUOTED_DATA) --profile smoketest,demo) $(ARGS)
@@ -13,6 +13,11 @@ test: .venv/.dev
 
 test-all: .venv/.dev ## Also the tests that start servers or take minutes
 	$(BIN)/pytest -q -n 2
+
+servers: .servers/bin/weed ## What `test-all` needs beside Python, from conda-forge
+
+.servers/bin/weed:
+	micromamba create -q -y -p $(CURDIR)/.servers -c conda-forge seaweedfs
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

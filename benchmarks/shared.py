@@ -1,19 +1,13 @@
-"""What the benchmarks share: a fold of any width, timing, and a table of results."""
+"""What the benchmarks share: a fold of any width, and timing."""
 
-import json
-import os
-import platform
 import statistics
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
 
 from foxhunt.folds import Fold
-from foxhunt.gpu.device import describe
 from foxhunt.market.bars import Bars
 from foxhunt.market.instruments import BUILT_IN
 from foxhunt.market.sessions import MINUTE
@@ -56,16 +50,3 @@ def seconds_per_call(step: Callable[[], object], budget: float = 1.0) -> float:
     burst(2)
     calls = max(int(budget / 5 / burst(1)), 1)
     return statistics.median(burst(calls) for _ in range(5))
-
-
-def machine() -> str:
-    card = describe(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
-    return f"{card}, {os.cpu_count()} cores, Python {platform.python_version()}, torch {torch.__version__}"
-
-
-def report(results: dict[str, object]) -> None:
-    """Print the results, and also write them to the file named by the script's last argument, if it is JSON."""
-    text = json.dumps({"machine": machine(), **results}, indent=1, default=float)
-    print(text)
-    if sys.argv[-1].endswith(".json"):
-        Path(sys.argv[-1]).write_text(text)

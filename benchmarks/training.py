@@ -8,7 +8,8 @@ import sys
 import torch
 
 from benchmarks.peers import forecasting_step, torchrl_step
-from benchmarks.shared import FEATURES, random_fold, report, seconds_per_call
+from benchmarks.results import report
+from benchmarks.shared import FEATURES, random_fold, seconds_per_call
 from foxhunt.config import load_config
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.models.learners import LEARNERS

@@ -33,3 +33,11 @@ def finished(market, tmp_path_factory):
     from tests.support import TINY, flags, foxhunt_json
 
     return foxhunt_json("run", market, *flags(TINY), "--workspace", tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture
+def bucket(tmp_path, monkeypatch):
+    from tests.servers import s3_bucket
+
+    with s3_bucket(tmp_path, monkeypatch) as location:
+        yield location

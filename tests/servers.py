@@ -1,6 +1,7 @@
 """Real servers on loopback, for the length of a test."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -8,6 +9,10 @@ import time
 from contextlib import contextmanager, suppress
 
 import requests
+from pyarrow import fs
+
+from foxhunt.workspace import Location
+from tests.support import ROOT, missing
 
 
 def free_port():
@@ -41,3 +46,24 @@ def _answers(uri):
         return requests.get(uri, timeout=5).status_code < 500
     except requests.RequestException:
         return False
+
+
+def program(name):
+    """From PATH, or from .servers/, where `make servers` puts it."""
+    return shutil.which(name, path=f"{ROOT / '.servers/bin'}:{os.environ['PATH']}") or missing(name)
+
+
+@contextmanager
+def s3_bucket(folder, monkeypatch):
+    ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
+    command = [program("weed"), "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}", "-s3"]
+    command += ["-master.volumeSizeLimitMB=256", "-volume.max=20", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    command += [f"-{name}.port={port}" for name, port in ports.items()]
+    command += [f"-{name}.port.grpc={free_port()}" for name in ports]
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+    with serving(command, ports["s3"], folder) as uri:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", uri)
+        name = f"bucket-{ports['s3']}"
+        fs.S3FileSystem(endpoint_override=uri, region="us-east-1", allow_bucket_creation=True).create_dir(name)
+        yield Location(f"s3://{name}")

@@ -3,10 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foxhunt.features.catalog import BUILT_IN
+from foxhunt.features.catalog import BUILT_IN, FeatureSet
+from foxhunt.features.checks import find_faults
 from foxhunt.features.compute import compute_features
-from foxhunt.features.tape import Tape
-from tests.support import history, make_bars
+from foxhunt.features.config import FeaturesConfig
+from foxhunt.features.sample import sample_bars
+from foxhunt.features.tape import Tape, warm_up_for
+from tests.support import history, make_bars, shared
 
 
 def matrix(bars):
@@ -43,3 +46,17 @@ def test_a_worked_example():
     assert features["return_1"].tolist() == [1, -1]
     assert features["return_2"].tolist() == pytest.approx([2 / (2 * 2**0.5), 0])
     assert features["body"].tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("seconds", [10, 60, 300, 900, 3600, 86_400])
+def test_at_any_bar_length_there_are_225_and_none_looks_ahead_or_remembers_too_much(seconds):
+    bars = sample_bars(warm_up_for(seconds) + 600, seconds)
+    assert find_faults(BUILT_IN, bars, seconds) == []
+    tape, core = Tape(replace(bars, book={}), seconds), FeatureSet.of(FeaturesConfig(set="core")).load()
+    assert (len(compute_features(tape, core)), len(compute_features(tape, BUILT_IN))) == (201, 225)
+
+
+def test_on_the_es_year_none_is_constant_and_no_two_are_twins():
+    correlation = np.corrcoef(matrix(history(*shared("data/es-nq-year").iterdir(), symbol="ES").bars).T)
+    assert np.isfinite(correlation).all()
+    assert abs(np.triu(correlation, 1)).max() < 0.999

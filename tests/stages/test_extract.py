@@ -1,3 +1,6 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -9,8 +12,11 @@ from foxhunt.features.compute import compute_features
 from foxhunt.features.tape import Tape
 from foxhunt.market.simulator import simulate
 from foxhunt.market.sources import find_sources
-from foxhunt.stages.extract import Workers, fill_cache
+from foxhunt.stages.extract import extract, fill_cache
+from foxhunt.stages.plan import plan
+from foxhunt.stages.workers import Workers
 from foxhunt.workspace import Location, Workspace
+from tests.support import foxhunt_json
 
 TABLE = simulate(46, 0.1, seed=2).table  # January, February, and four sessions of March.
 
@@ -58,3 +64,42 @@ def test_a_damaged_part_is_named(market, workspace):
     (dataset.parts()[0].folder / "features.arrow").write_table(pa.table({"x": [1]}))
     with pytest.raises(InputError, match=r"features\.arrow is damaged"):
         everything(dataset)
+
+
+def test_a_touched_csv_hits_and_one_changed_byte_misses_even_with_the_old_time(tmp_path, workspace):
+    file = tmp_path / "m.csv"
+    TABLE[:3000].to_pandas().to_csv(file, index=False)
+    extracted(file, workspace)
+    os.utime(file, (1, 1))
+    assert extracted(file, workspace)[1] == 0
+    file.write_text(file.read_text().replace(".25,", ".75,", 1))
+    os.utime(file, (1, 1))
+    assert extracted(file, workspace)[1] == 1
+
+
+def test_too_few_bars_says_how_many_are_needed(market, workspace):
+    with pytest.raises(InputError, match="gives 9 bars of 1d, and the features need at least 60"):
+        extracted(market, workspace, settings={"data.bar": "1d"})
+
+
+def test_two_processes_fill_one_cache_at_once(tmp_path, workspace):
+    file = written(tmp_path / "m.parquet")
+    with ThreadPoolExecutor() as pool:
+        assert [done["rows"] for done in pool.map(foxhunt_json, ["extract"] * 2, [file] * 2)] == [46 * 1380] * 2
+    dataset, built = extracted(file, workspace)
+    assert built == 0
+    assert everything(dataset) == everything(extracted(file, Workspace.at(tmp_path / "alone"))[0])
+
+
+def test_prune_keeps_what_is_recent_and_what_a_run_needs(market, tmp_path, workspace):
+    run = plan([str(market)], load_config(), workspace)
+    extract(run)
+    extracted(market, workspace, settings={"data.bar": "5m"})
+    assert [(d["bar"], d["runs"]) for d in foxhunt_json("cache", "list")["datasets"]] in (
+        [("1m", 1), ("5m", 0)],
+        [("5m", 0), ("1m", 1)],
+    )
+    assert foxhunt_json("cache", "prune")["removed"] == 0
+    for dry in (["--dry-run"], []):
+        assert foxhunt_json("cache", "prune", "--older-than", 0, *dry)["removed"] == 2
+    assert [extracted(market, workspace, settings={"data.bar": bar})[1] for bar in (None, "5m")] == [0, 1]

@@ -58,7 +58,8 @@ def extract(
     Example: foxhunt extract data/ --symbol ES --workers 8
     """
     from foxhunt.market.sources import find_sources
-    from foxhunt.stages.extract import Workers, fill_cache
+    from foxhunt.stages.extract import fill_cache
+    from foxhunt.stages.workers import Workers
 
     target, (config, workspace) = _export_target(export), common.load()
     dataset, built = fill_cache(find_sources(data, workspace), config, workspace, Workers(workers, scheduler))
@@ -123,7 +124,8 @@ def write_simulation(file: "Location", days: int, edge: str, seed: int) -> dict[
 
 def history_of(common: Common, data: list[str]) -> "History":
     from foxhunt.market.sources import find_sources
-    from foxhunt.stages.extract import Workers, read_history
+    from foxhunt.stages.extract import read_history
+    from foxhunt.stages.workers import Workers
 
     config, workspace = common.load()
     return read_history(find_sources(data, workspace), config, workspace, Workers())

@@ -1,5 +1,7 @@
 """A circular block bootstrap of daily P&L. Blocks keep the dependence between neighbouring days."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from foxhunt.arrays import Array
@@ -42,7 +44,9 @@ def best_of_p_values(daily: Array) -> Array:
     drawn_error = np.maximum(np.sqrt(variance.clip(0) / blocks), error / 2)
     losing = observed < -np.sqrt(2 * np.log(np.log(days)))
     lucky = np.divide(drawn + losing * gain, drawn_error, out=np.zeros_like(drawn), where=drawn_error > 0).max(axis=1)
-    return np.asarray((1 + (lucky[:, None] >= observed).sum(axis=0)) / (1 + DRAWS))
+    # Luck that lies in a few blocks skews the draws in its own favour, so the normal tail is a floor too.
+    alone = [NormalDist().cdf(-t) for t in observed]
+    return np.maximum((1 + (lucky[:, None] >= observed).sum(axis=0)) / (1 + DRAWS), alone)
 
 
 def sharpe_interval(daily: Array, per_year: int) -> tuple[float, float]:

@@ -22,7 +22,8 @@ def plan(data: Sequence[str], config: Config, workspace: Workspace) -> str:
 
 
 def extract(run: str, workers: int | None = None, scheduler: str | None = None) -> None:
-    from foxhunt.stages.extract import Workers, extract
+    from foxhunt.stages.extract import extract
+    from foxhunt.stages.workers import Workers
 
     extract(RunFolder.find(run), Workers(workers, scheduler))
 

@@ -10,7 +10,7 @@ from foxhunt.market.readers.headings import find_roles, lacking, require_roles
 from foxhunt.market.readers.times import CLOCK, MOMENT
 
 SEPARATORS = "\t;|, "  # A comma or a space may also stand inside a field, so they come last.
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_NUMBER = re.compile(r"[-+]?\d[\d.,\s]*([eE][-+]?\d+)?|[-+]?[.,]\d+")
 _EPOCH = re.compile(r"\d{9,19}(\.\d*)?")
 
 

@@ -1,0 +1,48 @@
+"""A family of the user's own, in a package that is really installed: a module and its metadata on the path."""
+
+import pandas as pd
+import pytest
+
+from tests.support import foxhunt, foxhunt_json
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    (site / "mine-1.dist-info").mkdir(parents=True)
+    (site / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
+    (site / "mine-1.dist-info/entry_points.txt").write_text("[foxhunt.features]\nmine = mine:family\n")
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=":")
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    source = "import numpy as np\ndef family(tape):\n    yield 'my_own', 'Mine', {}\n"
+    return lambda values: (site / "mine.py").write_text(source.format(values))
+
+
+def test_it_is_listed_and_cached_by_its_source(install, market, tmp_path):
+    install("tape.move ** 2")
+    assert foxhunt_json("features", "--check")["features"][-1] == {
+        "name": "my_own",
+        "family": "mine",
+        "meaning": "Mine",
+    }
+    assert [foxhunt_json("extract", market)["built"] for _ in range(2)] == [1, 0]
+    install("tape.move ** 3")
+    assert foxhunt_json("extract", market, "--export", tmp_path / "f.parquet")["features"] == 226
+    features = pd.read_parquet(tmp_path / "f.parquet")
+    assert (features.my_own - features.return_1**3).abs().max() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("values", "fault"),
+    [("np.roll(tape.move, -1)", "looks ahead"), ("np.cumsum(tape.volume)", "remembers more than")],
+)
+def test_a_broken_rule_fails_the_check_and_stops_extraction(values, fault, install, market):
+    install(values)
+    assert f"my_own of family mine {fault}" in foxhunt("features", "--check", status=1).stdout
+    assert fault in foxhunt("extract", market, status=2).stderr
+
+
+def test_its_own_error_is_reported_with_its_line(install, market):
+    install("tape.nothing")
+    assert "mine.py:3" in foxhunt("extract", market, status=2).stderr
+    assert foxhunt_json("extract", market, "--set", 'features.exclude=["mine"]')["features"] == 225
