@@ -10,6 +10,8 @@ import torch
 from foxhunt.models.dqn.config import DqnConfig
 from foxhunt.models.tft.config import TftConfig
 from foxhunt.models.tft.network import QUANTILES
+from foxhunt.models.tft.trader import TftTrader
+from foxhunt.models.tft.windows import KNOWN
 
 warnings.filterwarnings("ignore")
 
@@ -63,6 +65,26 @@ def forecasting_step(config: TftConfig, observed: int, known: int, device: torch
         return step
 
     return at
+
+
+def forecasting_on(trader: TftTrader) -> tuple[torch.nn.Module, Callable]:
+    """The peer on foxhunt's own windows: a function from rows to its quantiles and the returns to forecast."""
+    config, observed = trader.config, len(trader.layout.features)
+    model, dataset = forecasting_tft(config, observed, len(KNOWN))
+    assert dataset.reals == ["static", *(f"k{n}" for n in range(len(KNOWN))), *(f"x{n}" for n in range(observed))]
+    model.to(trader.device).train()
+    sample, _ = next(iter(dataset.to_dataloader(batch_size=1)))
+    sample = {name: value.to(trader.device) for name, value in sample.items()}
+    sample["target_scale"] = torch.tensor([[0.0, 1.0]], device=trader.device)
+
+    def forecast(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        runs, returns = trader.windows.gather(rows, 1, len(trader.data.bars) - 1)
+        x = {name: value.expand(len(rows), *value.shape[1:]) for name, value in sample.items()}
+        x["encoder_cont"] = torch.nn.functional.pad(runs.past.roll(len(KNOWN), -1) / 32, (1, 0))
+        x["decoder_cont"] = torch.nn.functional.pad(runs.future / 32, (1, observed))
+        return model(x)["prediction"], returns
+
+    return model, forecast
 
 
 def torchrl_step(config: DqnConfig, features: int, entries: int, device: torch.device) -> Callable[[], None]:

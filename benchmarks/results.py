@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -22,3 +23,11 @@ def report(results: dict[str, object]) -> None:
     print(text)
     if sys.argv[-1].endswith(".json"):
         Path(sys.argv[-1]).write_text(text)
+
+
+def run_cases(*cases: Callable[[], object]) -> None:
+    """Those that the command line names, or else all. The report is rewritten after each, so that none is lost."""
+    results = {}
+    for case in [case for case in cases if case.__name__ in sys.argv] or cases:
+        results[case.__name__] = case()
+        report(results)

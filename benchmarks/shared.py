@@ -1,37 +1,38 @@
-"""What the benchmarks share: a fold of any width, and timing."""
+"""What the benchmarks share: a learner as a profile ships it, and timing."""
 
 import statistics
 import time
 from collections.abc import Callable
 
-import numpy as np
 import torch
 
-from foxhunt.folds import Fold
-from foxhunt.market.bars import Bars
-from foxhunt.market.instruments import BUILT_IN
-from foxhunt.market.sessions import MINUTE
-from foxhunt.trading.config import TradingConfig
-from foxhunt.trading.hours import schedule_of
+from foxhunt.config import load_config
+from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.stages.fitting import Fitter
 from foxhunt.training.fold_data import FoldData
-from foxhunt.training.scaling import Scaling, to_codes
+from foxhunt.training.learner import Learner
+from foxhunt.training.synthetic import layout_of
 
-FEATURES = 225
+EVERY_OPTION = {
+    **dict.fromkeys(["dueling", "iqn", "iql", "attention", "spectral_norm", "regime_heads", "vaccine"], True),
+    "learn_from": "action_taken",
+    "n_step": 3,
+    "reward": "trade",
+    "her": "future",
+    "cvar": 0.5,
+    "cql": 0.1,
+    "adaptive_learning_rate": True,
+}
 
 
-def random_fold(rows: int = 240_000, features: int = FEATURES, seed: int = 0) -> FoldData:
-    """A random walk with independent normal features, cut 6:1:1."""
-    rng = np.random.default_rng(seed)
-    close, ts = 5000 + np.cumsum(rng.standard_normal(rows)), np.arange(rows) * MINUTE
-    before = np.append(5000, close[:-1])
-    session = ts.astype("datetime64[ns]").astype("datetime64[D]")
-    high, low = np.maximum(before, close), np.minimum(before, close)
-    bars = Bars(ts, before, high, low, close, np.ones(rows), np.full(rows, "ES", object), before, ts, session)
-    fold = Fold(range(rows * 6 // 8), range(rows * 6 // 8, rows * 7 // 8), range(rows * 7 // 8, rows))
-    codes = to_codes(rng.standard_normal((rows, features), dtype=np.float32))
-    scaling = Scaling([f"x{n}" for n in range(features)], [0.0] * features, [1.0] * features)
-    schedule = schedule_of(bars, 60, TradingConfig())
-    return FoldData(fold, bars, 60, codes, scaling, np.ones(rows), BUILT_IN["ES"].terms(), schedule, 2.0)
+def shipped(model: str, data: FoldData, settings: dict[str, object] | None = None) -> Learner:
+    """With `production` and its own plan, after its first step."""
+    torch.compiler.reset()
+    config = load_config("production", settings=settings)
+    learner = Fitter(model, config, layout_of(data), Accelerator.of(config.gpu)).attempt(lambda learner: learner)
+    learner.begin(data, seed=0)
+    learner.step(0)
+    return learner
 
 
 def seconds_per_call(step: Callable[[], object], budget: float = 1.0) -> float:

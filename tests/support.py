@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,15 @@ import pytest
 import torch
 
 from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.gpu.planner import Plan
 from foxhunt.market.bars import Bars
 from foxhunt.market.config import DataConfig
 from foxhunt.market.history import assemble
 from foxhunt.market.readers import read_file
 from foxhunt.market.readers.decoded import ReadOptions
 from foxhunt.market.sessions import MINUTE
+from foxhunt.models.learners import LEARNERS
+from foxhunt.training.synthetic import layout_of, random_fold
 from foxhunt.workspace import Location
 
 ROOT = Path(__file__).parent.parent
@@ -37,6 +41,23 @@ TINY = {
     "tft.learning_rate": 0.02,
     "tft.early_validation": False,
 }
+
+
+def begun(config, data=None, accelerator=CPU, seed=0, parts=1, checkpointing=False, streamed=False):
+    """A learner at the start of a fold, with the plan that is asked for."""
+    data = data or random_fold(800, 6)
+    kind, layout = LEARNERS[type(config).__name__[:3].lower()], layout_of(data)
+    plan = replace(Plan.of(kind.footprint(config, layout, accelerator), parts, checkpointing), streamed=streamed)
+    learner = kind.learner(config, layout, accelerator, plan)
+    learner.begin(data, seed)
+    return learner
+
+
+def trained(learner, steps, first=0):
+    """The losses, and every weight in one vector."""
+    learner.trader.network.train()
+    losses = torch.stack([learner.step(done).clone() for done in range(first, first + steps)])
+    return losses, torch.cat([weight.detach().flatten() for weight in learner.trader.network.parameters()])
 
 
 def flags(settings):

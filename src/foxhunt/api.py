@@ -1,7 +1,7 @@
 """The pipeline for a script or a notebook. Imports wait for the first call, to keep `import foxhunt` quick."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +40,61 @@ class Run:
             return parquet.ParquetFile(file).read().to_pandas()
 
 
+class Model:
+    """A saved model. The file holds its features, scaling and config, so it needs nothing of its run."""
+
+    def __init__(self, file: PathLike) -> None:
+        from foxhunt.models.saved import SavedModel
+        from foxhunt.workspace import Location
+
+        self._saved = SavedModel.read(Location.of(file))
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """`model`, `symbol`, `bar`, `features`, `policy`, `last_seen` and the rest of the file's header."""
+        return self._saved.header()
+
+    def predict(
+        self,
+        data: "PathLike | Sequence[PathLike] | pd.DataFrame",
+        *,
+        start: Any = None,
+        workspace: PathLike | None = None,
+        **reading: str,
+    ) -> "pd.DataFrame":
+        """What `foxhunt predict` writes, from files or a table of bars. `reading` takes `timezone` and its like."""
+        import pandas as pd
+
+        from foxhunt.stages import predict
+        from foxhunt.workspace import Workspace
+
+        first = predict.start_time(start)
+        if isinstance(data, pd.DataFrame):
+            bars = predict.bars_of_table(self._saved, data, reading)
+        else:
+            bars = predict.read_bars(self._saved, _listed(data), reading, Workspace.at(workspace))
+        return predict.predict(self._saved, bars, first).to_pandas()
+
+    def export(self, file: PathLike, *, int8: bool = False) -> dict[str, Any]:
+        """Do what `foxhunt export` does."""
+        from foxhunt.models.export import export
+        from foxhunt.workspace import Location
+
+        return export(self._saved, Location.of(file), int8)
+
+    def live(self, device: str = "auto") -> Callable[..., Any]:
+        """A function of the exported network's inputs for one bar, such as `forecast(features=..., clock=...)`."""
+        from foxhunt.config import load_config
+        from foxhunt.gpu.accelerator import Accelerator
+        from foxhunt.models.live import Live
+
+        return Live(self._saved.portable(), Accelerator.of(load_config(settings={"gpu.device": device}).gpu))
+
+
+def _listed(data: PathLike | Sequence[PathLike]) -> list[str]:
+    return [str(item) for item in ([data] if isinstance(data, str | os.PathLike) else data)]
+
+
 def run(
     data: PathLike | Sequence[PathLike],
     *,
@@ -54,6 +109,5 @@ def run(
     from foxhunt.stages.local import run_locally
     from foxhunt.workspace import Workspace
 
-    items = [data] if isinstance(data, str | os.PathLike) else data
     chosen = load_config(profile, config, {**(settings or {}), **({"data.symbol": symbol} if symbol else {})})
-    return Run(run_locally([str(item) for item in items], chosen, Workspace.at(workspace)).root.uri)
+    return Run(run_locally(_listed(data), chosen, Workspace.at(workspace)).root.uri)

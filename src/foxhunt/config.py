@@ -5,9 +5,9 @@ import os
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from foxhunt.errors import InputError
 from foxhunt.features.config import FeaturesConfig
@@ -39,6 +39,8 @@ class Config(Section):
     """How many seeds each learner is trained with. Its policy is their average position."""
     shards: int = Field(1, ge=1)
     """Into how many tasks each learner's folds are divided. Results do not depend on it."""
+    checkpoint_seconds: float = Field(60, ge=0)
+    """How often a job saves all of its state, to go on from after a kill."""
     data: DataConfig = DataConfig()
     instruments: dict[str, InstrumentConfig] = {}
     features: FeaturesConfig = FeaturesConfig()
@@ -49,6 +51,12 @@ class Config(Section):
     gpu: GpuConfig = GpuConfig()
     verdict: VerdictConfig = VerdictConfig()
     tracking: TrackingConfig = TrackingConfig()
+
+    @model_validator(mode="after")
+    def _regime_heads_have_their_features(self) -> Self:
+        if self.dqn.regime_heads and (self.features.set == "core" or "regimes" in self.features.exclude):
+            raise ValueError("dqn.regime_heads needs the regime features, which features.set or exclude leaves out")
+        return self
 
     @field_validator("models", mode="before")
     @classmethod
@@ -62,13 +70,19 @@ def load_config(
     file: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     default_profile: str | None = None,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Config:
+    """`defaults` are a command's own, and stand between the profile and the file."""
     given = (dict(flattened(_read_toml(Location.of(file)))) if file else {}) | dict(flattened(settings or {}))
     profile = profile or given.get("profile", default_profile or DEFAULT_PROFILE)
     if profile not in get_args(Profile):
         raise InputError(f"There is no profile {profile}. Choose one of {', '.join(get_args(Profile))}.")
     preset = tomllib.loads((resources.files("foxhunt") / "profiles" / f"{profile}.toml").read_text())
-    return validated(_nested(dict(flattened(preset)) | given | {"profile": profile}))
+    return validated(_nested(dict(flattened(preset)) | dict(defaults or {}) | given | {"profile": profile}))
+
+
+def changed(config: Config, settings: Mapping[str, Any]) -> Config:
+    return validated(_nested(dict(flattened(config.model_dump(mode="json"))) | dict(settings)))
 
 
 def validated(content: Mapping[str, Any]) -> Config:
@@ -131,7 +145,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"Setting {key} = {problem['input']!r}: write it like {_EXAMPLES.get(path[-1], '20D, 2W, 6M or 1Y')}."
     if problem["type"] != "extra_forbidden":
         value = "" if isinstance(problem["input"], dict) else f" = {problem['input']!r}"
-        return f"Setting {key}{value}: {problem['msg'].removeprefix('Value error, ')}."
+        subject = f"Setting {key}{value}" if key else "The settings clash"
+        return f"{subject}: {problem['msg'].removeprefix('Value error, ')}."
     if isinstance(problem["input"], dict) and problem["input"]:
         key = next(flattened(problem["input"], f"{key}."))[0]
     instrument = {path[1]: InstrumentConfig()} if path[0] == "instruments" else {}

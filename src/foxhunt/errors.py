@@ -1,5 +1,21 @@
 """The errors that a user is meant to read. Anything else that escapes is a bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(Exception):
     """Bad input or usage. The message names the file or setting, the cause and the cure."""
+
+
+class CheckFailed(Exception):
+    """The input was fine, and what was asked to be checked does not hold."""
+
+
+@contextmanager
+def requiring(extra: str) -> Iterator[None]:
+    """Around the imports of packages that only an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs {error.name}. Install it with: pip install 'foxhunt[{extra}]'") from None

@@ -45,6 +45,9 @@ class RunFolder:
     def workspace(self) -> Workspace:
         return Workspace(self.root.parent.parent)
 
+    def events(self) -> "EventLog":
+        return EventLog(self.root)
+
     def job(self, job: Job) -> Location:
         return self.root / "models" / str(job)
 

@@ -110,6 +110,15 @@ class Location:
             with suppress(OSError):
                 temporary.unlink()
 
+    def require_writable(self) -> None:
+        """Of a folder, before the work whose result goes there."""
+        probe = self / f".{uuid.uuid4().hex}.tmp"
+        try:
+            probe.write(b"")
+        except OSError as error:
+            raise OSError(str(error).replace(probe.uri, self.uri)) from None
+        probe.remove()
+
     def write_manifest(self, content: dict[str, Any]) -> None:
         self.write(json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False).encode())
 

@@ -1,47 +1,87 @@
 import pytest
 import torch
 
-from benchmarks.shared import random_fold
+from benchmarks.shared import EVERY_OPTION
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.config import GpuConfig
 from foxhunt.gpu.graphs import CapturedStep
 from foxhunt.models.dqn.config import DqnConfig
-from foxhunt.models.learners import LEARNERS
 from foxhunt.models.tft.config import TftConfig
-from tests.support import needs_gpu
+from foxhunt.training.synthetic import random_fold
+from tests.support import begun, needs_gpu, trained
 
 pytestmark = needs_gpu
+TFT = TftConfig(hidden_dim=32, lookback=12, horizon=4, batch_size=64)
 CONFIGS = {
     "dqn": DqnConfig(hidden_dims=[64, 32], batch_size=512),
-    "tft": TftConfig(hidden_dim=32, lookback=12, horizon=4, batch_size=64),
+    "dqn with every option": DqnConfig(hidden_dims=[64, 32], batch_size=512, **EVERY_OPTION),
+    "tft": TFT,
 }
 
 
-def trained(learner, data, steps=20):
-    learner.begin(data, seed=3)
-    learner.network.train()
-    losses = torch.stack([learner.step().clone() for _ in range(steps)])
-    return losses, torch.cat([weight.detach().flatten() for weight in learner.network.parameters()])
+@pytest.fixture(autouse=True)
+def uncompiled():
+    torch.compiler.reset()
+
+
+def on_gpu(config, data=None, graphs=True, compile=True, precision="auto", **plan):
+    accelerator = Accelerator.of(GpuConfig(compile=compile, graphs=graphs, precision=precision))
+    return begun(config, data or random_fold(4000, 20, seed=1), accelerator, seed=3, **plan)
 
 
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("model", CONFIGS)
 def test_replay_equals_eager_execution_and_serves_every_fold(model, compiled):
-    torch.compiler.reset()
-    first, second = random_fold(4000, 20, seed=1), random_fold(3000, 20, seed=2)
-    captured, eager = (
-        LEARNERS[model](CONFIGS[model], (4000, 20), Accelerator.of(GpuConfig(compile=compiled, graphs=graphs)))
-        for graphs in (True, False)
-    )
-    graph = captured.step
+    second = random_fold(4000, 20, seed=2)
+    expected = trained(on_gpu(CONFIGS[model], second, graphs=False, compile=compiled), 20)
+    captured = on_gpu(CONFIGS[model], compile=compiled)
+    graph = captured.update
     assert isinstance(graph, CapturedStep)
-    expected = trained(eager, second)
     with torch.compiler.set_stance("fail_on_recompile"):
-        trained(captured, first)
-        captured.network.eval()
-        captured.validate()
-        captured.decide()
-        replayed = trained(captured, second)
-        trained(eager, first)
-    assert captured.step is graph
+        trained(captured, 20)
+        captured.validate(1)
+        captured.trader.decide(captured.trader.choose())
+        captured.begin(second, seed=3)
+        replayed = trained(captured, 20)
+    assert captured.update is graph
     torch.testing.assert_close(replayed, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("model", CONFIGS)
+def test_an_update_neither_waits_nor_allocates(model):
+    learner = on_gpu(CONFIGS[model], random_fold(40_000, 20))
+    trained(learner, 1)
+    before = torch.cuda.memory_stats()["allocation.all.allocated"]
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for done in range(1, 25):
+            learner.step(done)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] == before
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16", "fp32"])
+def test_checkpointing_accumulation_and_streaming_work_together_in_every_precision(precision):
+    config = TFT.model_copy(update={"qat": precision == "bf16"})
+    expected, _ = trained(on_gpu(config, graphs=False, compile=False, precision="fp32"), 30)
+    losses, _ = trained(on_gpu(config, precision=precision, parts=2, checkpointing=True, streamed=True), 30)
+    torch.testing.assert_close(losses, expected, rtol=0.002 if precision == "fp32" else 0.02, atol=0)
+
+
+@pytest.mark.parametrize("model", ["dqn", "tft"])
+def test_streamed_data_takes_nothing_of_the_card_and_gives_the_same_bits(model):
+    data, results, sizes = random_fold(400_000, 200), [], []
+    for streamed in (False, True):
+        before = torch.cuda.memory_allocated()
+        learner = on_gpu(CONFIGS[model], data, compile=False, graphs=False, streamed=streamed)
+        sizes.append(torch.cuda.memory_allocated() - before)
+        results.append((learner, trained(learner, 10)))
+    assert sizes[0] - sizes[1] >= data.codes.nbytes
+    torch.testing.assert_close(results[0][1], results[1][1], rtol=0, atol=0)
+
+
+def test_the_dqn_learns_the_same_in_fp16_and_in_parts():
+    expected, _ = trained(on_gpu(CONFIGS["dqn"], graphs=False, compile=False, precision="fp32"), 5)
+    losses, _ = trained(on_gpu(CONFIGS["dqn"], precision="fp16", parts=2, checkpointing=True, streamed=True), 5)
+    torch.testing.assert_close(losses, expected, rtol=0.2, atol=0)  # A priority's last bit moves the next draws.

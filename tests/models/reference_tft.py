@@ -19,20 +19,18 @@ def grn(layer, x, context=None):
 
 
 def select(layer, values, context=None):
-    width = layer.embedding.shape[-1]
-    embedded = [values[:, [v]] * slope + offset for v, (slope, offset) in enumerate(layer.embedding)]
-    flat = torch.cat(embedded, dim=-1) @ layer.flat.weight.flatten(0, 1) + layer.flat.bias.sum(0)
+    own = layer.variables
+    width = own.embedding.shape[-1]
+    embedded = [values[:, [v]] * slope + offset for v, (slope, offset) in enumerate(own.embedding)]
+    flat = torch.cat(embedded, dim=-1) @ own.flat.weight.flatten(0, 1) + own.flat.bias.sum(0)
     hidden = flat[:, :width] + (0 if context is None else layer.context(context))
-    weights = gated(layer.weigh_out, layer.weigh_second(F.elu(hidden)), flat[:, width : width + len(embedded)]).softmax(
-        -1
-    )
+    skip = flat[:, width : width + len(embedded)]
+    weights = gated(layer.weigh_out, layer.weigh_second(F.elu(hidden)), skip).softmax(-1)
     total = 0
     for v, x in enumerate(embedded):
-        hidden = F.elu(x @ layer.first.weight[v] + layer.first.bias[v]) @ layer.second.weight[v] + layer.second.bias[v]
-        gate = layer.gate.weight[v].T, layer.gate.bias[v, 0]
-        total = total + weights[:, [v]] * gate_add_norm(
-            hidden, x, *gate, layer.norm_weight[v, 0], layer.norm_bias[v, 0]
-        )
+        hidden = F.elu(x @ own.first.weight[v] + own.first.bias[v]) @ own.second.weight[v] + own.second.bias[v]
+        gate, norm = (own.gate.weight[v].T, own.gate.bias[v, 0]), (own.norm_weight[v, 0], own.norm_bias[v, 0])
+        total = total + weights[:, [v]] * gate_add_norm(hidden, x, *gate, *norm)
     return total
 
 

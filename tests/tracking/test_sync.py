@@ -32,7 +32,7 @@ def test_a_parent_and_a_child_for_each_job_and_a_repeat_adds_nothing(finished, m
         f"{m}/fold-{f}/seed-0" for m in finished["models"] for f in (0, 1)
     )
     tft = runs[-1]
-    assert tft.data.params["hidden_dim"] == "4"
+    assert tft.data.params["hidden_dim"] == "8"
     assert tft.data.metrics["test_pnl"] == finished["models"]["tft"]["folds"][1]["pnl"]
     rows = Path(finished["run"], "models/dqn/fold-0/seed-0/training_losses.csv").read_text().splitlines()
     assert len(client.get_metric_history(runs[0].info.run_id, "val_loss")) == len(rows) - 1

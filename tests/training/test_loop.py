@@ -1,17 +1,27 @@
 import csv
+import os
+import signal
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from benchmarks.shared import random_fold
+from benchmarks.shared import EVERY_OPTION
 from foxhunt import InputError
-from foxhunt.record import EventLog
+from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.gpu.config import GpuConfig
+from foxhunt.gpu.monitor import Monitor
+from foxhunt.models.dqn.config import DqnConfig
+from foxhunt.models.tft.config import TftConfig
+from foxhunt.training.checkpoint import Checkpoint
 from foxhunt.training.config import TrainingConfig
-from foxhunt.training.curves import Curves
+from foxhunt.training.curves import write_curves
 from foxhunt.training.learner import Validation
-from foxhunt.training.loop import fit, stops
+from foxhunt.training.loop import Diverged, Loop, stops
 from foxhunt.training.optimizer import Optimizer
+from foxhunt.training.synthetic import random_fold
 from foxhunt.workspace import Location
+from tests.support import CPU, begun
 
 
 class Counter:
@@ -20,14 +30,19 @@ class Counter:
     def __init__(self, peak, loss=1.0, **settings):
         self.config, self.network, self.peak, self.loss = TrainingConfig(**settings), torch.nn.Linear(1, 1), peak, loss
         self.network.bias.data.zero_()
+        self.trader, self.progress = SimpleNamespace(network=self.network), dict
 
-    def step(self):
+    def step(self, done):
         self.network.bias.data += 1
         return torch.tensor(self.loss)
 
-    def validate(self):
+    def validate(self, epoch):
         distance = abs(self.network.bias.item() - self.peak)
         return Validation(-distance, distance, {})
+
+
+def fit(learner, per_epoch, *more):
+    return Loop(learner, per_epoch, Monitor(CPU.device, "job"), *more).fit()
 
 
 def test_validation_comes_at_doubling_steps_and_at_each_epochs_end():
@@ -36,41 +51,73 @@ def test_validation_comes_at_doubling_steps_and_at_each_epochs_end():
 
 
 def test_it_stops_early_and_keeps_weights_from_within_the_first_epoch():
-    learner, readings = Counter(peak=15, epochs=50, patience=2), []
-    assert fit(learner, 100, lambda: None, readings.append).step == 16
-    assert (learner.network.bias.item(), readings[-1].step) == (16, 200)
+    learner = Counter(peak=15, epochs=50, patience=2)
+    progress = fit(learner, 100)
+    assert (progress.best["step"], learner.network.bias.item(), progress.step) == (16, 16, 200)
 
 
 def test_a_validation_that_did_not_run_is_absent(tmp_path):
-    events = EventLog(Location.of(tmp_path))
-    learner = Counter(peak=99, epochs=3, validation_freq=2, early_validation=False)
-    fit(learner, 10, lambda: None, Curves(Location.of(tmp_path), events).add)
-    rows = csv.DictReader((tmp_path / "training_losses.csv").read_text().splitlines())
+    readings = fit(Counter(peak=99, epochs=3, validation_freq=2, early_validation=False), 10).readings
+    write_curves(Location.of(tmp_path / "losses.csv"), readings)
+    rows = csv.DictReader((tmp_path / "losses.csv").read_text().splitlines())
     assert [row["val_loss"] for row in rows] == ["", "79.0", "69.0"]
-    assert ["val_loss" in event["metrics"] for event in events.events] == [False, True, True]
+    assert ["val_loss" in reading for reading in readings] == [False, True, True]
 
 
 def test_a_loss_that_is_not_finite_stops_training():
-    with pytest.raises(InputError, match="loss became nan"):
-        fit(Counter(peak=1, loss=float("nan")), 10, lambda: None, lambda _: None)
+    with pytest.raises(Diverged, match="loss became nan"):
+        fit(Counter(peak=1, loss=float("nan")), 10)
 
 
 def test_a_range_too_short_for_a_label_is_an_error():
     with pytest.raises(InputError, match="validation range has 10 bars, and the model needs at least 11"):
-        random_fold(80, 2).labelled("validation", horizon=10)
+        random_fold(80, 4).labelled("validation", horizon=10)
+
+
+CONFIGS = {
+    "dqn": DqnConfig(hidden_dims=[8], batch_size=256, episode_length=32, epochs=8, patience=8, **EVERY_OPTION),
+    "tft": TftConfig(hidden_dim=8, heads=2, lookback=4, horizon=2, batch_size=64, epochs=8, patience=8, qat=True),
+}
+
+
+@pytest.mark.parametrize("model", CONFIGS)
+def test_a_job_that_gets_sigterm_goes_on_to_the_same_bits(model, tmp_path, caplog):
+    """On the GPU, where there is one."""
+    accelerator, data = Accelerator.of(GpuConfig()), random_fold(800, 6)
+    learner, checkpoint = begun(CONFIGS[model], data, accelerator), Checkpoint(Location.of(tmp_path / "c"), "key", 1e9)
+
+    def outcome(on_step=lambda step: None, checkpoint=checkpoint):
+        learner.begin(data, seed=0)
+        readings = fit(learner, 4, checkpoint, on_step).readings
+        return [reading | {"seconds": 0} for reading in readings], [tensor.clone() for tensor in learner.state()]
+
+    expected, seen = outcome(checkpoint=None), []
+    for at in (3, 8, 21):
+        with pytest.raises(SystemExit, match="143"):
+            outcome(lambda step, at=at: step == at and os.kill(os.getpid(), signal.SIGTERM))
+    readings, state = outcome(seen.append)
+    assert (seen[0], readings) == (22, expected[0])
+    torch.testing.assert_close(state, expected[1], rtol=0, atol=0)
+
+    content = bytearray((tmp_path / "c").read_bytes())
+    content[-5000] ^= 1
+    (tmp_path / "c").write_bytes(content)
+    assert outcome()[0] == expected[0]
+    assert "is damaged" in caplog.text
 
 
 def test_the_optimizer_is_adamw_with_clipping():
     ours, plain, x = torch.nn.Linear(4, 4), torch.nn.Linear(4, 4), torch.randn(8, 4)
     plain.load_state_dict(ours.state_dict())
-    optimizer, reference = (
-        Optimizer(ours, TrainingConfig(learning_rate=0.1)),
-        torch.optim.AdamW(plain.parameters(), 0.1),
-    )
-    for scale in (100, 0.01, 10):
-        optimizer.step(scale * ours(x).square().mean())
-        (scale * plain(x).square().mean()).backward()
-        torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)
-        reference.step()
-        reference.zero_grad()
+    optimizer = Optimizer(ours, TrainingConfig(learning_rate=0.1), torch.float16)
+    reference = torch.optim.AdamW(plain.parameters(), 0.1)
+    for scale in (100, 0.01, float("inf"), 10):
+        optimizer.backward(scale * ours(x).square().mean())
+        optimizer.step()
+        if scale < 1000:  # A step that overflows is skipped, and the loss scale is halved.
+            (scale * plain(x).square().mean()).backward()
+            torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)
+            reference.step()
+            reference.zero_grad()
     torch.testing.assert_close(ours.weight, plain.weight)
+    assert optimizer.loss_scale == 2**13

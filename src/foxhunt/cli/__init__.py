@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from foxhunt.cli import cache, data, features, pipeline, stage, tools
+from foxhunt.cli import cache, data, features, hardware, models, pipeline, stage, tools, train
 from foxhunt.console import show_logs, stderr
-from foxhunt.errors import InputError
+from foxhunt.errors import CheckFailed, InputError
 from foxhunt.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (pipeline.run, pipeline.demo, pipeline.train, pipeline.compare):
+for command in (pipeline.run, pipeline.demo, train.train, pipeline.compare, models.predict, models.export):
     app.command()(command)
-for command in (data.inspect, data.extract, data.split, data.simulate, features.features, tools.ui):
+for command in (data.inspect, data.extract, data.split, data.simulate, features.features, hardware.vram, tools.ui):
     app.command()(command)
 app.add_typer(cache.app, name="cache")
 app.add_typer(stage.app, name="stage")
@@ -37,6 +37,6 @@ def main() -> None:
     show_logs()
     try:
         app(prog_name="foxhunt")
-    except (InputError, OSError) as error:
+    except (CheckFailed, InputError, OSError) as error:
         stderr.print(f"error: {error}", style="red")
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, CheckFailed) else 2)

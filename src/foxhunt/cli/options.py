@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -26,14 +26,8 @@ Scheduler = Annotated[
 
 
 @dataclass(frozen=True)
-class Common:
-    symbol: Annotated[Text, Option(help="The instrument to read, such as ES.")] = None
-    bar: Annotated[Text, Option(metavar="1m", help="The length of a bar. Finer data is resampled.")] = None
-    timezone: Annotated[Text, Option(metavar="ZONE", help="The zone of times written without one.")] = None
-    stamp: Annotated[Text, Option(metavar="open|close", help="Which end of a bar its time marks.")] = None
-    date_order: Annotated[Text, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")] = None
-    decimal: Annotated[Text, Option(metavar="point|comma", help="The decimal mark in text files.")] = None
-    profile: Annotated[Text, Option(metavar="NAME", help="smoketest, localdev (the default) or production.")] = None
+class Settings:
+    profile: Annotated[Text, Option(metavar="NAME", help="smoketest, localdev or production.")] = None
     config: Annotated[Text, Option(metavar="FILE.toml", help="Settings on top of the profile.")] = None
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="One setting, such as tft.epochs=3.")] = None
     device: Annotated[Text, Option(metavar="auto|cpu|cuda", help="Where to train.")] = None
@@ -41,28 +35,54 @@ class Common:
     workspace: WorkspacePath = None
     json: Json = False
 
-    def load(self, flags: dict[str, Any] | None = None, default_profile: Text = None) -> tuple["Config", "Workspace"]:
+    def flags(self) -> dict[str, Any]:
+        return {"gpu.device": self.device, "seed": self.seed}
+
+    def given(self, flags: dict[str, Any] | None = None) -> dict[str, Any]:
         """`flags` maps settings to a command's own options, which are None when not given."""
-        from foxhunt.config import load_config, parse_settings
+        from foxhunt.config import parse_settings
+
+        named = {key: value for key, value in (self.flags() | (flags or {})).items() if value is not None}
+        return parse_settings(self.set or []) | named
+
+    def load(
+        self, flags: dict[str, Any] | None = None, default_profile: Text = None, defaults: dict[str, Any] | None = None
+    ) -> tuple["Config", "Workspace"]:
+        from foxhunt.config import load_config
         from foxhunt.workspace import Workspace
 
-        data = {
-            f"data.{name}": getattr(self, name)
-            for name in ("symbol", "bar", "timezone", "stamp", "date_order", "decimal")
-        }
-        flags = data | {"gpu.device": self.device, "seed": self.seed} | (flags or {})
-        settings = parse_settings(self.set or []) | {key: value for key, value in flags.items() if value is not None}
-        return load_config(self.profile, self.config, settings, default_profile), Workspace.at(self.workspace)
+        config = load_config(self.profile, self.config, self.given(flags), default_profile, defaults)
+        return config, Workspace.at(self.workspace)
+
+
+@dataclass(frozen=True)
+class Reading:
+    symbol: Annotated[Text, Option(help="The instrument to read, such as ES.")] = None
+    timezone: Annotated[Text, Option(metavar="ZONE", help="The zone of times written without one.")] = None
+    stamp: Annotated[Text, Option(metavar="open|close", help="Which end of a bar its time marks.")] = None
+    date_order: Annotated[Text, Option(metavar="day-first|month-first", help="How to read 01/02/2024.")] = None
+    decimal: Annotated[Text, Option(metavar="point|comma", help="The decimal mark in text files.")] = None
+
+    def reading(self) -> dict[str, str]:
+        return {field.name: value for field in fields(Reading) if (value := getattr(self, field.name))}
+
+
+@dataclass(frozen=True)
+class Common(Settings, Reading):
+    bar: Annotated[Text, Option(metavar="1m", help="The length of a bar. Finer data is resampled.")] = None
+
+    def flags(self) -> dict[str, Any]:
+        return super().flags() | {f"data.{name}": value for name, value in (self.reading() | {"bar": self.bar}).items()}
 
 
 def with_common(command: Callable[..., None]) -> Callable[..., None]:
-    """Show the fields of `Common` as options of the command, and pass them to it as its first argument."""
-    shared = inspect.signature(Common).parameters
-    own = list(inspect.signature(command).parameters.values())[1:]
+    """Show the fields of the first argument's class as options of the command, and pass them to it as one."""
+    first, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(first.annotation).parameters
 
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
-        command(Common(**{name: given.pop(name) for name in shared}), **given)
+        command(first.annotation(**{name: given.pop(name) for name in shared}), **given)
 
     wrapper.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared.values()]}

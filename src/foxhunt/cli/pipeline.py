@@ -6,7 +6,7 @@ from typer import Argument
 
 from foxhunt.cli.data import Days, Edge, write_simulation
 from foxhunt.cli.options import Common, Data, Json, Models, WorkspacePath, with_common
-from foxhunt.cli.printing import emit, show_result, show_table, stdout
+from foxhunt.cli.printing import emit, show_result
 
 
 @with_common
@@ -32,37 +32,6 @@ def demo(common: Common, models: Models = None, days: Days = 72, edge: Edge = "c
     file = workspace.root / "demo" / "simulated.parquet"
     write_simulation(file, days, edge, config.seed)
     emit(run_locally([file.uri], config, workspace).result(), common.json, show_result)
-
-
-@with_common
-def train(common: Common, model: Annotated[str, Argument(metavar="dqn|tft")], data: Data) -> None:
-    """Train one model on every fold. `foxhunt compare` then counts its money.
-
-    Example: foxhunt train tft data/ --symbol ES
-    """
-    from foxhunt.errors import InputError
-    from foxhunt.stages.jobs import describe_training
-    from foxhunt.stages.local import run_locally
-
-    config, workspace = common.load({"models": model})
-    if len(config.models) != 1:
-        raise InputError(f"`train` takes dqn or tft, not {model}. The baselines are fitted by `compare` and `run`.")
-    emit(describe_training(run_locally(data, config, workspace, with_compare=False)), common.json, _show_training)
-
-
-def _show_training(training: dict[str, Any]) -> None:
-    rows = [
-        [
-            str(job["fold"]),
-            str(job["seed"]),
-            f"{job['best']['step']:,}",
-            f"{job['best']['val_loss']:.4f}",
-            job["weights"],
-        ]
-        for job in training["jobs"]
-    ]
-    show_table(["Fold", "Seed", "Best update", "Validation loss", "Weights"], rows, left=(4,))
-    stdout.print(f"\nNext: foxhunt compare {training['run']}")
 
 
 def compare(

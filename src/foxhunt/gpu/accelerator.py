@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from foxhunt.errors import InputError
+from foxhunt.gpu import memory
 from foxhunt.gpu.config import GpuConfig
 from foxhunt.gpu.device import choose_device, describe
 from foxhunt.gpu.graphs import CapturedStep
@@ -33,12 +34,14 @@ class Accelerator:
         device = choose_device(config.device)
         if device.type == "cpu":
             return cls(device)
-        # Older cards claim bf16, and emulate it slowly.
-        has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0)
-        if config.precision == "bf16" and not has_bf16:
-            raise InputError(f"{describe(device)} has no bf16. Set gpu.precision=auto.")
-        dtype = torch.bfloat16 if has_bf16 and config.precision != "fp32" else torch.float32
-        return cls(device, dtype, config.compile and _can_compile(), config.graphs)
+        capability = torch.cuda.get_device_capability(device)
+        dtype = precision_for(capability, config.precision)
+        return cls(device, dtype, config.compile and _can_compile(capability), config.graphs)
+
+    @property
+    def bulk(self) -> float:
+        """The memory that activations take, over what they take when compiled in half precision."""
+        return (1.0 if self.compiles else 1.8) * (1.7 if self.dtype == torch.float32 else 1.0)
 
     def __str__(self) -> str:
         extras = ["compiled"] * self.compiles + ["CUDA graphs"] * self.captures
@@ -58,8 +61,26 @@ class Accelerator:
     def capture(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
         return CapturedStep(step) if self.captures else step
 
+    def forget(self) -> None:
+        """Drop compiled code, which holds on to its learner, and give that memory back."""
+        if self.compiles:
+            torch.compiler.reset()
+        memory.release()
 
-def _can_compile() -> bool:
+
+def precision_for(capability: tuple[int, int], wanted: str) -> torch.dtype:
+    """Cards before Ampere claim bf16 and emulate it slowly, and those before Volta are slow in fp16."""
+    if wanted == "auto":
+        wanted = "bf16" if capability >= (8, 0) else "fp16" if capability >= (7, 0) else "fp32"
+    if wanted == "bf16" and capability < (8, 0):
+        raise InputError("This card has no bf16, which needs compute capability 8. Set gpu.precision=auto.")
+    return {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}[wanted]
+
+
+def _can_compile(capability: tuple[int, int]) -> bool:
+    if capability < (7, 0):
+        log.warning("Training uncompiled, which is slower: torch.compile needs a card of compute capability 7.")
+        return False
     if not (find_spec("triton") and any(map(shutil.which, [os.environ.get("CC", "gcc"), "clang"]))):
         log.warning("Training uncompiled, which is slower: torch.compile needs Triton and a C compiler such as gcc.")
         return False

@@ -1,4 +1,7 @@
-from typing import Literal
+import re
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
 
 from foxhunt.section import Section
 
@@ -6,9 +9,18 @@ from foxhunt.section import Section
 class GpuConfig(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` warns when it falls to the CPU, and `cuda` fails."""
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """`auto` takes bf16 on a card that has it. The CPU always computes in fp32."""
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
+    """`auto` takes the best that the card has: bf16, else fp16 with loss scaling, else fp32. The CPU takes fp32."""
     compile: bool = True
     """Fuse each training step with torch.compile, on a GPU."""
     graphs: bool = True
     """Replay each training step as one CUDA graph, on a GPU."""
+    memory_limit: float | None = Field(None, gt=0)
+    """Behave as a card of this many GiB. On the CPU it bounds the plan alone."""
+    checkpointing: bool | None = None
+    """Recompute activations in the backward pass, to save memory. By default the planner decides."""
+
+    @field_validator("memory_limit", mode="before")
+    @classmethod
+    def _with_unit(cls, size: Any) -> Any:
+        return re.sub(r"(?i)\s*g(i?b)?$", "", size) if isinstance(size, str) else size

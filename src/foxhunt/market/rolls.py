@@ -32,7 +32,8 @@ def front_bars(columns: Columns, names: list[str], instrument: Instrument, warni
     else:
         columns = _with_prev_close(columns, changes(columns["contract"], expiry))
         front = _in_time_order(take(columns, _with_successors(columns, expiry, _is_front(columns, expiry))))
-        lost = np.setdiff1d(*(days[run_starts(days)] for days in (columns["session"], front["session"])))
+        traded, kept = (days[run_starts(days)] for days in (columns["session"], front["session"]))
+        lost = np.setdiff1d(traded, kept)
         if len(lost):
             warnings.append(f"{len(lost)} of the sessions had no bar of the front contract, first {lost[0]}.")
     return Bars.from_columns(front | {"contract": np.array(names, dtype=object)[front["contract"]]})

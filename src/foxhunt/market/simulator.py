@@ -27,6 +27,7 @@ ES = BUILT_IN["ES"]
 FIRST_SESSION = np.datetime64("2024-01-02")
 SESSION_MINUTES = 23 * 60
 SIGNAL_MEMORY = 0.9
+VOLATILE_BURST = 0.5  # Passed about three tenths of the time.
 TYPICAL_MOVE = 1.3  # Points a minute.
 CARRY = 55.0  # Points from one expiry to the next.
 OVERLAP = 5  # Sessions on each side of a roll in which both contracts trade.
@@ -38,7 +39,8 @@ class Simulation:
     best_held: Array  # One value for each minute, and so for each bar of the front contract.
 
 
-def simulate(days: int, edge: float, seed: int) -> Simulation:
+def simulate(days: int, edge: float, seed: int, by_regime: bool = False, drift: float = 0.0) -> Simulation:
+    """`by_regime` turns the edge round while volatility is high. `drift` is in points a session."""
     rng, terms = np.random.default_rng(seed), ES.terms()
     sessions = np.busday_offset(FIRST_SESSION, np.arange(days))
     day, minute = np.divmod(np.arange(days * SESSION_MINUTES), SESSION_MINUTES)
@@ -51,11 +53,12 @@ def simulate(days: int, edge: float, seed: int) -> Simulation:
         """Rounded at random, which keeps the expected value: plain rounding would plant an edge of its own."""
         return np.floor(points / terms.tick + rng.random(len(day))) * terms.tick
 
-    clustering = np.exp(0.25 * _fading_sum(normal(), 0.99) + 0.25 * _fading_sum(normal(), 0.9997))
+    burst = _fading_sum(normal(), 0.99)
+    clustering = np.exp(0.25 * burst + 0.25 * _fading_sum(normal(), 0.9997))
     noise = TYPICAL_MOVE * clustering * _intraday_pattern(minute)
     shock = rng.standard_t(8, len(day)) / np.sqrt(8 / 6)
-    signal = shifted(_fading_sum(shock, SIGNAL_MEMORY))
-    body = in_ticks(noise * (edge * signal + shock))
+    signal = shifted(_fading_sum(shock, SIGNAL_MEMORY)) * np.where(by_regime & (burst > VOLATILE_BURST), -1, 1)
+    body = in_ticks(noise * (edge * signal + shock) + drift / SESSION_MINUTES)
     gap = in_ticks(noise * normal() * np.where(minute == 0, 2.0, 0.05))
     close = 5000.0 + np.cumsum(gap + body)
     # How far a Brownian bridge from open to close overshoots its ends.

@@ -60,7 +60,7 @@ def _fit_baselines(frozen: Frozen) -> None:
             data = frozen.fold_data(fold)
             for job in jobs:
                 begin_job(frozen.run, job, {})
-                finish_job(frozen.run, job, BASELINES[job.model](data), {}, files=[])
+                finish_job(frozen.run, job, BASELINES[job.model](data), {})
 
 
 class Comparison:

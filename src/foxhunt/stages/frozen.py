@@ -10,7 +10,7 @@ from foxhunt.folds import Fold
 from foxhunt.market.instruments import Terms, instrument_of
 from foxhunt.market.sources import Source
 from foxhunt.record import Job, RunFolder
-from foxhunt.training.fold_data import FoldData
+from foxhunt.training.fold_data import FoldData, Layout
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,12 @@ class Frozen:
     @cached_property
     def folds(self) -> list[Fold]:
         return [Fold.from_json(fold) for fold in self.run.output_of("split", "folds.json")["folds"]]
+
+    @property
+    def layout(self) -> Layout:
+        trained = [len(fold.train) for fold in self.folds]
+        rows = max(len(fold.rows) for fold in self.folds)
+        return Layout(rows, max(trained), min(trained), self.dataset.manifest["features"])
 
     @property
     def seeds(self) -> range:

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from foxhunt.arrays import Array
+from foxhunt.errors import InputError
 from foxhunt.record import LOSSES, WEIGHTS, EventLog, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.training.fold_data import Decision
+from foxhunt.workspace import Location
 
 
 def is_done(run: RunFolder, job: Job) -> bool:
@@ -22,12 +24,14 @@ def begin_job(run: RunFolder, job: Job, params: Mapping[str, Any]) -> EventLog:
     return events
 
 
-def finish_job(run: RunFolder, job: Job, decision: Decision, facts: Mapping[str, Any], files: list[str]) -> None:
+def finish_job(run: RunFolder, job: Job, decision: Decision, facts: Mapping[str, Any]) -> None:
     folder = run.job(job)
     checksum = (folder / "held.arrow").write_table(pa.table({"held": decision.held}))
-    EventLog(folder).end(files, {f"policy.{name}": str(value) for name, value in decision.policy.items()})
+    tags = {f"policy.{name}": str(value) for name, value in decision.policy.items()}
+    tags |= {name: facts[name] for name in ("card", "diverged") if name in facts}
+    EventLog(folder).end([name for name in (WEIGHTS, LOSSES) if (folder / name).exists()], tags)
     outcome = {"policy": decision.policy, "metrics": decision.metrics, "checksum": checksum}
-    (folder / "manifest.json").write_manifest({**outcome, **facts})
+    (folder / "manifest.json").write_manifest({**outcome, **facts, "explanation": decision.explanation})
 
 
 def read_job(run: RunFolder, job: Job) -> tuple[Array, dict[str, Any]]:
@@ -51,14 +55,30 @@ def adopt(run: RunFolder, job: Job, key: str) -> bool:
     events.file, events.events = run.job(job) / events.file.name, [e for e in events.events if e["event"] != "test@0"]
     events.save()  # Without the test scores, which depend on the run's other folds.
     for name in (WEIGHTS, LOSSES, "held.arrow", "manifest.json"):
-        (run.job(job) / name).write((other.job(job) / name).read())
+        if (other.job(job) / name).exists():  # A job that diverged has no weights.
+            (run.job(job) / name).write((other.job(job) / name).read())
     return True
 
 
 def describe_training(run: RunFolder) -> dict[str, Any]:
-    jobs = [
-        {**vars(job), "weights": (run.job(job) / WEIGHTS).uri, **read_job(run, job)[1]}
-        for shard in Frozen(run).shards
-        for job in shard
-    ]
+    jobs = []
+    for job in (job for shard in Frozen(run).shards for job in shard):
+        facts = {
+            name: value for name, value in read_job(run, job)[1].items() if name not in ("explanation", "checksum")
+        }
+        jobs.append({**vars(job), "weights": None if "diverged" in facts else (run.job(job) / WEIGHTS).uri, **facts})
+    if not any(job["weights"] for job in jobs):
+        raise InputError(f"Every fold diverged. Lower {jobs[0]['model']}.learning_rate.")
     return {"run": run.root.uri, "device": jobs[0]["device"], "mlflow_run_id": run.mlflow_run_id(), "jobs": jobs}
+
+
+def copy_latest(run: RunFolder, folder: Location) -> dict[str, str]:
+    """The first seed's model of the last fold, which has seen the newest data, and its curves."""
+    frozen = Frozen(run)
+    job = Job(frozen.config.models[0], len(frozen.folds) - 1, frozen.config.seed)
+    if not (run.job(job) / WEIGHTS).exists():
+        raise InputError(f"{job} diverged, so {folder} gets no model. Lower {job.model}.learning_rate.")
+    model = folder / f"{job.model}_epoch_{getattr(frozen.config, job.model).epochs}.safetensors"
+    model.write((run.job(job) / WEIGHTS).read())
+    (folder / LOSSES).write((run.job(job) / LOSSES).read())
+    return {"model": model.uri, "losses": (folder / LOSSES).uri}

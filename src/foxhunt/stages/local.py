@@ -8,14 +8,20 @@ from foxhunt.stages.extract import extract
 from foxhunt.stages.plan import plan
 from foxhunt.stages.split import split
 from foxhunt.tracking.follower import tracked
-from foxhunt.workspace import Workspace
+from foxhunt.workspace import Location, Workspace
 
 
-def run_locally(data: Sequence[str], config: Config, workspace: Workspace, with_compare: bool = True) -> RunFolder:
+def run_locally(
+    data: Sequence[str],
+    config: Config,
+    workspace: Workspace,
+    with_compare: bool = True,
+    checkpoints: Location | None = None,
+) -> RunFolder:
     run = plan(data, config, workspace)
     with tracked(run, closes_run=True):
         if not run.is_finished():
-            _train_all(run, config)
+            _train_all(run, config, checkpoints)
         if with_compare:
             from foxhunt.stages.compare import compare
 
@@ -23,7 +29,7 @@ def run_locally(data: Sequence[str], config: Config, workspace: Workspace, with_
     return run
 
 
-def _train_all(run: RunFolder, config: Config) -> None:
+def _train_all(run: RunFolder, config: Config, checkpoints: Location | None) -> None:
     # Imported late: torch takes seconds, and bad input should fail before that.
     if config.gpu.device == "cuda":
         from foxhunt.gpu.device import choose_device
@@ -34,4 +40,4 @@ def _train_all(run: RunFolder, config: Config) -> None:
     from foxhunt.stages.train import train
 
     for shard in range(shards):
-        train(run, shard)
+        train(run, shard, checkpoints)

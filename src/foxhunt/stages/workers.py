@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 from foxhunt.console import progress_bar
 from foxhunt.errors import InputError
@@ -23,8 +24,9 @@ class Workers:
     def run(self, tasks: Sequence[Task], label: str) -> None:
         if tasks:
             log.info("%s: %d to do", label, len(tasks))
-            with progress_bar(label, len(tasks)) as advance:
-                (self._on_cluster if self.scheduler else self._on_threads)(tasks, advance)
+            with progress_bar(label, len(tasks)) as show:
+                done = count(1)
+                (self._on_cluster if self.scheduler else self._on_threads)(tasks, lambda: show(next(done)))
 
     def _on_threads(self, tasks: Sequence[Task], advance: Callable[[], None]) -> None:
         """Threads start at once, and the work spends most of its time outside the interpreter's lock."""

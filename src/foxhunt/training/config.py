@@ -8,8 +8,6 @@ class TrainingConfig(Section):
 
     epochs: int = Field(10, ge=1)
     """The most epochs to train a fold for."""
-    batch_size: int = Field(256, ge=1)
-    """Samples in one update."""
     learning_rate: float = Field(1e-3, gt=0)
     """AdamW's learning rate."""
     weight_decay: float = Field(0.01, ge=0)

@@ -1,33 +1,31 @@
-"""A job's learning curves, in its event log and in `training_losses.csv`."""
+"""A job's learning curves, as `training_losses.csv`."""
 
 import csv
 import io
+from collections.abc import Sequence
 
-from foxhunt.record import LOSSES, EventLog
-from foxhunt.training.loop import Reading
+from foxhunt.errors import InputError
 from foxhunt.workspace import Location
 
-
-def as_metrics(reading: Reading) -> dict[str, float | None]:
-    """A validation that did not run is absent."""
-    values: dict[str, float | None] = {"epoch": reading.epoch, "train_loss": reading.train_loss}
-    if reading.validation:
-        values |= {"val_loss": reading.validation.loss}
-        values |= {f"val_{name}": value for name, value in reading.validation.metrics.items()}
-    return values | {"seconds": reading.seconds}
+Row = dict[str, float | None]
 
 
-class Curves:
-    def __init__(self, folder: Location, events: EventLog) -> None:
-        self.file, self.events = folder / LOSSES, events
-        self.rows: list[dict[str, float | None]] = []
+def write_curves(file: Location, readings: Sequence[Row]) -> None:
+    """A validation that did not run is empty."""
+    columns = dict.fromkeys(["epoch", "step", "train_loss", "val_loss", *(key for row in readings for key in row)])
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(readings)
+    file.write(text.getvalue().encode())
 
-    def add(self, reading: Reading) -> None:
-        self.events.metrics("curves", as_metrics(reading), reading.step)
-        self.rows.append({"step": reading.step, **as_metrics(reading)})
-        columns = dict.fromkeys(["epoch", "step", "train_loss", "val_loss", *(key for row in self.rows for key in row)])
-        text = io.StringIO()
-        writer = csv.DictWriter(text, columns, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(self.rows)
-        self.file.write(text.getvalue().encode())
+
+def read_curves(file: Location) -> list[Row]:
+    try:
+        rows = csv.DictReader(io.StringIO(file.read().to_pybytes().decode("utf-8-sig")))
+        curves = [{name: float(value) if value else None for name, value in row.items()} for row in rows]
+    except (ValueError, TypeError, csv.Error) as error:
+        raise InputError(f"{file} is not a table of losses: {error}.") from None
+    if not curves or any(row.get("train_loss") is None for row in curves):
+        raise InputError(f"{file} is not a table of losses: it needs a train_loss column, filled on every row.")
+    return curves

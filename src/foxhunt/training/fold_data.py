@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from foxhunt.arrays import Array
+from foxhunt.arrays import Array, run_starts
 from foxhunt.errors import InputError
 from foxhunt.features.cache import Dataset
 from foxhunt.folds import Fold, purged
@@ -27,6 +27,17 @@ class Decision:
     held: Array
     policy: dict[str, Any] = field(default_factory=dict)  # What was chosen on validation.
     metrics: dict[str, float | None] = field(default_factory=dict)  # Of its forecasts; `compare` counts the money.
+    explanation: dict[str, Any] = field(default_factory=dict)  # What the report draws of it.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The room that a run's folds need. It comes from all of them, so that no result depends on the shard."""
+
+    rows: int
+    longest_train: int
+    shortest_train: int
+    features: dict[str, str]  # Each one's family.
 
 
 @dataclass(frozen=True)
@@ -45,8 +56,7 @@ class FoldData:
     def load(cls, dataset: Dataset, fold: Fold, terms: Terms, trading: TradingConfig) -> Self:
         bars, features = dataset.bars(fold.rows), dataset.features(fold.rows)
         scaling = Scaling.fit(features[: len(fold.train)])
-        # In a dead stretch the volatility nears 0, and a single tick would count as a huge move.
-        volatility = np.maximum(dataset.volatility(fold.rows), terms.tick / 2)
+        volatility = floored(dataset.volatility(fold.rows), terms)
         codes, schedule = scaling.encode(features), schedule_of(bars, dataset.seconds, trading)
         return cls(
             fold.from_zero(), bars, dataset.seconds, codes, scaling, volatility, terms, schedule, trading.min_t_stat
@@ -56,6 +66,10 @@ class FoldData:
     def cost(self) -> Array:
         """The cost of a side, in volatilities."""
         return self.terms.cost / (self.terms.multiplier * self.volatility)
+
+    def bars_per_year(self) -> float:
+        session = self.bars.session[: self.fold.train.stop]
+        return len(session) / len(run_starts(session)) * sessions_per_year(session)
 
     def labelled(self, name: str, horizon: int, history: int = 1) -> range:
         """The rows of a range that have `history` bars up to them, and a label that ends inside the range."""
@@ -91,6 +105,11 @@ class FoldData:
 
     def beats_flat(self, held_on_validation: Array) -> bool:
         return (self.on_validation(held_on_validation)["t_stat"] or 0.0) > self.min_t_stat
+
+
+def floored(volatility: Array, terms: Terms) -> Array:
+    """In a dead stretch the volatility nears 0, and a single tick would count as a huge move."""
+    return np.maximum(volatility, terms.tick / 2)
 
 
 def decided_at(rows: range) -> range:

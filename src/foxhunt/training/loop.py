@@ -1,17 +1,22 @@
-"""Step, validate, keep the best, and stop when nothing improves."""
+"""Restore, step, validate, keep the best, save; and stop when nothing improves."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
 
-import torch
-
-from foxhunt.errors import InputError
+from foxhunt.gpu.monitor import Monitor
+from foxhunt.training.checkpoint import Checkpoint
 from foxhunt.training.config import TrainingConfig
-from foxhunt.training.learner import Learner, Validation
+from foxhunt.training.interrupts import Terminated, Termination
+from foxhunt.training.learner import Learner
+from foxhunt.training.progress import Progress, Reading
 
 FIRST_VALIDATION = 8
+
+
+class Diverged(Exception):
+    """A loss is not finite."""
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,6 @@ class Stop:
     step: int
     ends_epoch: bool
     validates: bool
-
-
-@dataclass(frozen=True)
-class Reading:
-    step: int
-    epoch: float
-    seconds: float
-    train_loss: float  # The mean since the previous reading.
-    validation: Validation | None
 
 
 def stops(config: TrainingConfig, per_epoch: int) -> Iterator[Stop]:
@@ -43,43 +39,61 @@ def stops(config: TrainingConfig, per_epoch: int) -> Iterator[Stop]:
         yield Stop(end, ends_epoch=True, validates=epoch % config.validation_freq == 0 or epoch == config.epochs)
 
 
-def fit(
-    learner: Learner, per_epoch: int, on_step: Callable[[], None], on_reading: Callable[[Reading], None]
-) -> Reading:
-    """Leave the learner with its best weights, and return the reading that they gave."""
-    started, step, stale = perf_counter(), 0, 0
-    best, best_score, best_weights = None, -math.inf, {}
-    for stop in stops(learner.config, per_epoch):
-        loss = _train(learner, stop.step - step, on_step)
-        step = stop.step
-        validation = _validate(learner) if stop.validates else None
-        reading = Reading(step, step / per_epoch, perf_counter() - started, loss, validation)
-        on_reading(reading)
-        if validation and validation.score > best_score:
-            best, best_score, stale = reading, validation.score, 0
-            best_weights = {name: tensor.clone() for name, tensor in learner.network.state_dict().items()}
-        elif validation and stop.ends_epoch:
-            stale += 1
-        if stale == learner.config.patience:
-            break
-    if best is None:
-        raise InputError("No validation gave a finite score. Lower the learning rate.")
-    learner.network.load_state_dict(best_weights)
-    learner.network.eval()
-    return best
+@dataclass
+class Loop:
+    learner: Learner
+    per_epoch: int
+    monitor: Monitor
+    checkpoint: Checkpoint | None = None
+    on_step: Callable[[int], None] = lambda step: None
+    on_reading: Callable[[list[Reading], dict[str, float]], None] = lambda readings, machine: None
 
+    def fit(self) -> Progress:
+        """Leave the learner with its best weights."""
+        self.progress, self.termination = Progress.of(self.learner), Termination()
+        if self.checkpoint:
+            self.checkpoint.restore(self.learner, self.progress)
+        self.started = perf_counter() - self.progress.seconds
+        with self.termination.watched():
+            try:
+                for stop in list(stops(self.learner.config, self.per_epoch))[len(self.progress.readings) :]:
+                    if self.progress.stale == self.learner.config.patience:
+                        break
+                    self._train(stop.step)
+                    self._read(stop)
+                    self._save(self.checkpoint is not None and self.checkpoint.kept and stop.ends_epoch)
+            except Terminated:
+                self._save(now=True)
+                raise
+        self.learner.trader.network.load_state_dict(self.progress.best_weights)
+        self.learner.trader.network.eval()
+        return self.progress
 
-def _train(learner: Learner, steps: int, on_step: Callable[[], None]) -> float:
-    learner.network.train()
-    total = torch.zeros((), device=next(learner.network.parameters()).device)
-    for _ in range(steps):
-        total += learner.step()
-        on_step()
-    if not math.isfinite(loss := total.item() / steps):
-        raise InputError(f"The training loss became {loss}. Lower the learning rate.")
-    return loss
+    def _train(self, until: int) -> None:
+        progress = self.progress
+        self.learner.trader.network.train()
+        with self.monitor.sampling():
+            while progress.step < until:
+                with self.termination.deferred():
+                    progress.loss += self.learner.step(progress.step)
+                    progress.step += 1
+                self.monitor.on_step(progress.step)
+                self.on_step(progress.step)
+                self._save()
+            if not math.isfinite(loss := progress.loss.item()):
+                raise Diverged(f"the training loss became {loss} by update {until}")
 
+    def _read(self, stop: Stop) -> None:
+        epoch, network = stop.step / self.per_epoch, self.learner.trader.network.eval()
+        validation = self.learner.validate(epoch) if stop.validates else None
+        if validation and not math.isfinite(validation.loss):
+            raise Diverged(f"the validation loss became {validation.loss} by update {stop.step}")
+        with self.termination.deferred():
+            self.progress.seconds = perf_counter() - self.started
+            self.progress.record(epoch, stop.ends_epoch, validation, self.learner.progress(), network)
+            self.on_reading(self.progress.readings, self.monitor.read(stop.ends_epoch))
 
-def _validate(learner: Learner) -> Validation:
-    learner.network.eval()
-    return learner.validate()
+    def _save(self, now: bool = False) -> None:
+        if self.checkpoint and (now or self.checkpoint.is_due()):
+            self.progress.seconds = perf_counter() - self.started
+            self.checkpoint.save(self.learner, self.progress)

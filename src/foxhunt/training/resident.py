@@ -1,4 +1,4 @@
-"""Tensors that stay at one address on the device, so that a captured graph serves every fold."""
+"""Tensors that stay at one address, so that a captured graph serves every fold."""
 
 import torch
 from torch import Tensor
@@ -6,6 +6,22 @@ from torch import Tensor
 from foxhunt.arrays import Array
 
 
+class _HostMemory:
+    """Pinned memory, which a card can read across the bus as if it were its own."""
+
+    def __init__(self, size: int) -> None:
+        self.pinned = torch.zeros(size, dtype=torch.uint8, pin_memory=True)
+        place = {"shape": (size,), "typestr": "|u1", "data": (self.pinned.data_ptr(), False)}
+        self.__cuda_array_interface__ = place | {"version": 3}
+
+
+def table(*shape: int, dtype: torch.dtype, device: torch.device, streamed: bool) -> Tensor:
+    """Zeros. A streamed table lies on the host, and each step's kernels fetch just the rows that they gather."""
+    if not streamed:
+        return torch.zeros(shape, dtype=dtype, device=device)
+    return torch.as_tensor(_HostMemory(torch.Size(shape).numel() * dtype.itemsize)).view(dtype).view(shape)
+
+
 def refill(resident: Tensor, values: Array) -> None:
     """Overwrite the first rows. Rows past them keep what an earlier fold left, and must not be read."""
-    resident[: len(values)] = torch.from_numpy(values).to(resident.device)
+    resident[: len(values)].copy_(torch.from_numpy(values).to(resident.dtype).contiguous())

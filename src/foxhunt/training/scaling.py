@@ -32,10 +32,13 @@ class Scaling:
         mean, deviation = zip(*((float(values.mean()), float(values.std())) for values in columns), strict=True)
         return cls(features.column_names, list(mean), list(deviation))
 
+    def divisors(self) -> Array:
+        """Infinite for a feature that never moved in training, which so stays 0."""
+        return np.where(np.array(self.deviation) > 1e-9 * np.abs(self.mean), self.deviation, np.inf)
+
     def encode(self, features: pa.Table) -> Array:
-        """[bars, features] of int8. A feature that never moved in training stays 0."""
+        """[bars, features] of int8."""
         codes = np.zeros((len(self.names), len(features)), dtype=np.int8)
-        for row, name, mean, deviation in zip(codes, self.names, self.mean, self.deviation, strict=True):
-            if deviation > 1e-9 * abs(mean):
-                row[:] = to_codes((features[name].to_numpy() - mean) / deviation)
+        for row, name, mean, divisor in zip(codes, self.names, self.mean, self.divisors(), strict=True):
+            row[:] = to_codes((np.asarray(features[name], dtype=np.float64) - mean) / divisor)
         return codes.T

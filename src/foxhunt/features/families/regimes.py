@@ -9,6 +9,7 @@ from foxhunt.features.rolling import bars_since, lag, log_ratio, lowest, mean, r
 from foxhunt.features.tape import Feature, Tape
 
 REGIMES = ("trending", "ranging", "volatile")
+REGIME_FEATURES = [f"regime_{name}" for name in REGIMES]
 CUSUM_SLACK, CUSUM_ALARM = 0.5, 3.0  # In volatilities.
 POSITION_SIZE = np.array([1.5, 1.0, 0.5])
 STOP_IN_ATR = np.array([2.5, 1.5, 3.5])

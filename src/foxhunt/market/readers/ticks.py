@@ -58,7 +58,7 @@ class TickBars:
         count = scan(ticks._replace(contract=slot), self.length, self.books, times, values)
         times[:count, 0] = self.ids[times[:count, 0]]
         self.pieces.append((times[:count].copy(), values[:count].copy()))
-        self.unpriced += np.count_nonzero(ticks.price[ticks.is_trade] == UNDEFINED_PRICE)
+        self.unpriced += int(np.count_nonzero(ticks.price[ticks.is_trade] == UNDEFINED_PRICE))
 
     def columns(self) -> Columns:
         empty = np.zeros((0, 4), np.int64), np.zeros((0, len(self._names())))

@@ -1,41 +1,49 @@
-"""Prioritized sampling on the device.
-
-Priorities are summed in two levels, so a draw is one binary search over blocks and one scan of a block. They are
-whole numbers, so sums are exact: an empty slot is never drawn, and the same seed draws the same slots.
-"""
+"""The latest collections of episodes, whole and in order. An entry holds a row's number, not its features."""
 
 import torch
 from torch import Tensor
 
-BLOCK = 256
-UNIT = 2**12  # The stored value of a priority of 1.
-LARGEST = 2**22
+from foxhunt.models.dqn.config import DqnConfig
+from foxhunt.models.dqn.episodes import first_rows, play
+from foxhunt.models.dqn.market import Market
+from foxhunt.models.dqn.priorities import Priorities
+from foxhunt.models.dqn.sizes import COLLECTED_AT_ONCE, Sizes
+from foxhunt.models.dqn.trades import moments, trades_of
 
 
-class Priorities:
-    def __init__(self, capacity: int, device: torch.device) -> None:
-        self.blocks = torch.zeros(-(-capacity // BLOCK), dtype=torch.int64, device=device)
-        self.slots = torch.zeros(len(self.blocks) * BLOCK, dtype=torch.int32, device=device)
-        self.reset(range(1))
+class Replay:
+    def __init__(self, config: DqnConfig, sizes: Sizes, device: torch.device) -> None:
+        self.config, self.sizes = config, sizes
+        types = {"row": torch.int32, "position": torch.int8, "action": torch.int8, "reward": torch.float32}
+        types |= dict.fromkeys(["open"] * (config.reward == "trade") + ["profit"] * bool(config.her), torch.float32)
+        self.columns = {name: torch.zeros(sizes.replay, dtype=dtype, device=device) for name, dtype in types.items()}
+        self.priorities = Priorities(sizes.replay, device)
+        self.trades = torch.zeros(3, dtype=torch.float64, device=device)  # The moments of the latest collection's.
 
-    def reset(self, filled: range) -> None:
-        self.slots.zero_()
-        self.slots[filled.start : filled.stop] = UNIT
-        self.blocks.copy_(self.slots.view(-1, BLOCK).sum(1, dtype=torch.int32))
+    def state(self) -> list[Tensor]:
+        return [*self.columns.values(), self.priorities.slots, self.priorities.blocks, self.trades]
 
-    def sample(self, draws: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
-        """Slots and their priorities, for large random integers. `ends` is the running sum of `blocks`."""
-        point = draws % ends[-1]
-        block = torch.searchsorted(ends, point, right=True)
-        within = point - (ends[block] - self.blocks[block])
-        slot = block * BLOCK + (self._slots_of(block).cumsum(1, dtype=torch.int32) <= within[:, None]).sum(1)
-        return slot, self.slots[slot] / UNIT
+    def read(self, name: str, slot: Tensor) -> Tensor:
+        values = self.columns[name][slot]
+        return values if values.is_floating_point() else values.long()
 
-    def update(self, slot: Tensor, priority: Tensor) -> None:
-        """Blocks are summed anew, not adjusted, so a slot may come up more than once."""
-        stored = (priority * UNIT).nan_to_num().clamp(1, LARGEST).int()
-        self.slots[slot] = stored
-        self.blocks[slot // BLOCK] = self._slots_of(slot // BLOCK).sum(1)
+    def read_before(self, name: str, slot: Tensor) -> Tensor:
+        """A running sum as it stood before the entry's action."""
+        return self.read(name, (slot - 1).clamp(min=0)) * (slot % self.sizes.length > 0)
 
-    def _slots_of(self, block: Tensor) -> Tensor:
-        return self.slots.view(-1, BLOCK)[block]
+    def collect(self, number: int, market: Market, worth: Tensor, rows: range, epsilon: float) -> None:
+        """Collection `number` takes the place of the oldest."""
+        sizes = self.sizes
+        start = slot = number % sizes.rounds * sizes.experience
+        self.trades.zero_()
+        firsts = first_rows(rows, sizes.episodes, sizes.length, worth.device)
+        for first in firsts.split(COLLECTED_AT_ONCE // sizes.length):
+            episodes = play(market, worth, first, sizes.length, epsilon)
+            trades = trades_of(episodes, market)
+            values = episodes._asdict() | {"open": trades.open, "profit": episodes.reward.cumsum(1)}
+            values |= {"reward": trades.reward} if self.config.reward == "trade" else {}
+            for name, column in self.columns.items():
+                column[slot : slot + episodes.row.numel()] = values[name].flatten()
+            self.trades += moments(trades)
+            slot += episodes.row.numel()
+        self.priorities.fill(range(start, slot))

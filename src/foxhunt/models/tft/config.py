@@ -6,6 +6,8 @@ from foxhunt.training.config import TrainingConfig
 
 
 class TftConfig(TrainingConfig):
+    batch_size: int = Field(256, ge=1, le=2**20)
+    """Windows in one update."""
     hidden_dim: int = Field(128, ge=4, le=1024)
     """The width of every layer."""
     heads: int = Field(4, ge=1)
@@ -18,6 +20,8 @@ class TftConfig(TrainingConfig):
     """The share of units dropped before each gate."""
     run_length: int = Field(8, ge=1)
     """A batch is made of runs of this many consecutive windows, which share variable selection. 1 is independent."""
+    qat: bool = False
+    """Train with weights rounded to int8, as `foxhunt export --int8` ships them."""
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:

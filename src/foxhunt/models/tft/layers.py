@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 
 class GateAddNorm(nn.Module):
-    def __init__(self, width: int, out: int, dropout: float) -> None:
+    def __init__(self, width: int, out: int, dropout: nn.Module) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = dropout
         self.gate = nn.Linear(width, 2 * out)
         self.norm = nn.LayerNorm(out)
 
@@ -19,7 +19,7 @@ class GateAddNorm(nn.Module):
 
 
 class GatedResidual(nn.Module):
-    def __init__(self, width: int, dropout: float, context: bool = False) -> None:
+    def __init__(self, width: int, dropout: nn.Module, context: bool = False) -> None:
         super().__init__()
         self.first = nn.Linear(width, width)
         self.context = nn.Linear(width, width, bias=False) if context else None
@@ -55,6 +55,9 @@ class InterpretableAttention(nn.Module):
 
 def run_lstm(lstm: nn.LSTM, x: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """In the type of `x`. Autocast would take fp16 even when asked for bf16, and gradients would underflow."""
+    if not x.is_cuda and x.dtype == lstm.weight_ih_l0.dtype:
+        out, last = lstm(x, tuple(state))
+        return out, *last
     weights = list(lstm.parameters())
     packed = torch.cat([weight.flatten() for weight in weights]).to(x.dtype)  # cuDNN reads them from one buffer.
     views = [part.view_as(w) for part, w in zip(packed.split([w.numel() for w in weights]), weights, strict=True)]

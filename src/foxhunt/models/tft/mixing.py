@@ -14,7 +14,9 @@ def mix(table: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
     if torch.compiler.is_compiling() and table.is_cuda:
         return mix_on_gpu(in_compute_type(table), codes, weights)
     variables, levels, _ = table.shape
-    index = codes + torch.arange(levels // 2, variables * levels, levels, device=codes.device)
+    index = codes.long() + torch.arange(levels // 2, variables * levels, levels, device=codes.device)
+    if torch.compiler.is_exporting():  # ONNX would make a loop of the bag.
+        return (weights[:, None] @ table.flatten(0, 1)[index])[:, 0]
     return F.embedding_bag(index, table.flatten(0, 1).float(), per_sample_weights=weights.float(), mode="sum")
 
 

@@ -14,9 +14,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from foxhunt.gpu.matrices import aligned
+from foxhunt.gpu.recompute import recomputed
+from foxhunt.models.tft.dropout import Noise
 from foxhunt.models.tft.layers import GateAddNorm
 from foxhunt.models.tft.mixing import mix
+from foxhunt.training.quantization import on_grid
 from foxhunt.training.scaling import LEVELS, STEPS_PER_UNIT
+
+# What each variable's network gives at each level, [variables, levels, width]; and the slope [variables, out] and
+# offset [out] of the weighing network's first layer and skip, side by side.
+Lookup = tuple[Tensor, Tensor, Tensor]
 
 
 def _uniform(*shape: int, fan_in: int) -> nn.Parameter:
@@ -41,43 +48,59 @@ class PerVariable(nn.Module):
         return slope, offset + self.bias
 
 
-class VariableSelection(nn.Module):
-    def __init__(self, variables: int, width: int, dropout: float, context: bool = True) -> None:
+class Variables(nn.Module):
+    """All that is particular to a variable. It holds nearly every weight, and it never sees a bar."""
+
+    def __init__(self, variables: int, width: int, noise: Noise) -> None:
         super().__init__()
         self.embedding = _uniform(variables, 2, width, fan_in=1)  # A slope and an offset.
         self.first = PerVariable(variables, width, width)
         self.second = PerVariable(variables, width, width)
         self.gate = PerVariable(variables, width, 2 * width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = noise.dropout(batched=False)
         self.norm_weight = nn.Parameter(torch.ones(variables, 1, width))
         self.norm_bias = nn.Parameter(torch.zeros(variables, 1, width))
-
-        # The first layer and the skip of the weighing network read the flattened embeddings, side by side.
         self.flat = PerVariable(variables, width, aligned(width + variables), fan_in=variables * width)
-        self.context = nn.Linear(width, width, bias=False) if context else None
-        self.weigh_second = nn.Linear(width, width)
-        self.weigh_out = GateAddNorm(width, variables, dropout)
 
-    def table(self) -> Tensor:
-        """[variables, levels, width]: what each variable's network gives at each level."""
+    def forward(self, int8: bool) -> Lookup:
         level = (torch.arange(LEVELS, device=self.embedding.device)[:, None] - LEVELS // 2) / STEPS_PER_UNIT
         slope, offset = self.first.folded(self.embedding)
         hidden = self.dropout(self.second(F.elu(level * slope + offset)))
-        embedded = level * self.embedding[:, :1] + self.embedding[:, 1:]
-        summed = F.glu(self.gate(hidden)) + embedded
-        return F.layer_norm(summed, summed.shape[-1:]) * self.norm_weight + self.norm_bias
+        summed = F.glu(self.gate(hidden)) + (level * self.embedding[:, :1] + self.embedding[:, 1:])
+        table = F.layer_norm(summed, summed.shape[-1:]) * self.norm_weight + self.norm_bias
+        slope, offset = (x[:, 0] for x in self.flat.folded(self.embedding))
+        return (on_grid(table), on_grid(slope), offset.sum(0)) if int8 else (table, slope, offset.sum(0))
 
-    def weights(self, codes: Tensor, context: Tensor | None) -> Tensor:
-        """[rows, variables], summing to one."""
-        slope, offset = self.flat.folded(self.embedding)
-        flat = (codes / STEPS_PER_UNIT) @ slope[:, 0] + offset.sum(0)
-        variables, _, width = self.embedding.shape
+
+class FixedVariables(nn.Module):
+    """What `Variables` gave, for a network that has stopped learning."""
+
+    def __init__(self, lookup: Lookup) -> None:
+        super().__init__()
+        self.table, self.slope, self.offset = (nn.Buffer(x.detach().contiguous()) for x in lookup)
+
+    def forward(self, int8: bool) -> Lookup:
+        return self.table, self.slope, self.offset
+
+
+class VariableSelection(nn.Module):
+    def __init__(self, variables: int, width: int, noise: Noise, int8: bool, static: bool = False) -> None:
+        super().__init__()
+        self.int8 = int8
+        self.variables: nn.Module = Variables(variables, width, noise)
+        self.context = None if static else nn.Linear(width, width, bias=False)
+        self.weigh_second = nn.Linear(width, width)
+        self.weigh_out = GateAddNorm(width, variables, noise.dropout(batched=not static))
+
+    def forward(
+        self, codes: Tensor, context: Tensor | None = None, checkpointing: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """[..., variables] of int8 to [..., width], and the weights [rows, variables], which sum to one."""
+        table, slope, offset = recomputed(checkpointing, self.variables, self.int8)
+        (variables, _, width), rows = table.shape, codes.flatten(0, -2)
+        flat = (rows / STEPS_PER_UNIT) @ slope + offset
         hidden, skip = flat[:, :width], flat[:, width : width + variables]
         if self.context is not None:
             hidden = hidden + self.context(context)
-        return self.weigh_out(self.weigh_second(F.elu(hidden)), skip).softmax(-1)
-
-    def forward(self, codes: Tensor, context: Tensor | None = None) -> Tensor:
-        """[..., variables] of int8 to [..., width]."""
-        rows = codes.flatten(0, -2)
-        return mix(self.table(), rows, self.weights(rows, context)).unflatten(0, codes.shape[:-1])
+        weights = self.weigh_out(self.weigh_second(F.elu(hidden)), skip).softmax(-1)
+        return mix(table, rows, weights).unflatten(0, codes.shape[:-1]), weights

@@ -1,6 +1,8 @@
-"""A fold's rows on the device, from which windows are gathered by index."""
+"""A fold's rows, from which windows are gathered by index on the device."""
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,8 +11,9 @@ from torch import Tensor
 from foxhunt.market.sessions import SECOND
 from foxhunt.models.tft.config import TftConfig
 from foxhunt.models.tft.network import Runs
-from foxhunt.training.fold_data import FoldData
-from foxhunt.training.resident import refill
+from foxhunt.training.encoding import as_codes
+from foxhunt.training.fold_data import FoldData, Layout
+from foxhunt.training.resident import refill, table
 from foxhunt.training.scaling import to_codes
 
 WEEK = 7 * 86_400
@@ -19,10 +22,10 @@ KNOWN = [f"known_{name}_{wave}" for wave in ("sin", "cos") for name in PERIODS]
 STATIC = ["bar_length", "cost_in_volatilities", "tick_in_volatilities"]
 
 
-def _known_by_second() -> Tensor:
-    """[seconds in a week, known]. The waves span ±2, to use half of the levels."""
-    angle = np.arange(WEEK)[:, None] * (2 * math.pi / np.array(list(PERIODS.values())))
-    return torch.from_numpy(to_codes(2 * np.hstack([np.sin(angle), np.cos(angle)])))
+def known_inputs(clock: Tensor) -> Tensor:
+    """Seconds since 1970 on the exchange's clock to [..., known]. The waves span ±2, to use half of the levels."""
+    angles = [(clock % period).double() * (2 * math.pi / period) for period in PERIODS.values()]
+    return as_codes(2 * torch.stack([*angles, *(angle + math.pi / 2 for angle in angles)], dim=-1).sin())
 
 
 def static_inputs(data: FoldData) -> list[float]:
@@ -33,20 +36,20 @@ def static_inputs(data: FoldData) -> list[float]:
 
 
 class Windows:
-    def __init__(self, config: TftConfig, shape: tuple[int, int], device: torch.device) -> None:
-        self.config = config
-        self.known = _known_by_second().to(device)
-        self.codes = torch.zeros(shape, dtype=torch.int8, device=device)
-        self.second = torch.zeros(shape[0], dtype=torch.int64, device=device)  # Of the week, at the bar's open.
-        self.returns = torch.zeros(shape[0], config.horizon, device=device)
+    def __init__(self, config: TftConfig, layout: Layout, device: torch.device, streamed: bool) -> None:
+        self.config, rows = config, partial(table, layout.rows, device=device, streamed=streamed)
+        self.codes = rows(len(layout.features), dtype=torch.int8)
+        self.second = rows(dtype=torch.int64)  # Of the week, at the bar's open.
+        self.returns = rows(config.horizon, dtype=torch.float32)
+        self.known = known_inputs(torch.arange(WEEK)).to(device)
         self.static = torch.zeros(1, len(STATIC), dtype=torch.int8, device=device)
         self.ahead = torch.zeros(config.horizon, dtype=torch.int64, device=device)
 
-    def load(self, data: FoldData) -> None:
+    def load(self, data: FoldData, static: Sequence[float]) -> None:
         refill(self.codes, data.codes)
         refill(self.second, data.bars.clock // SECOND % WEEK)
         refill(self.returns, data.future_returns(self.config.horizon))
-        refill(self.static, to_codes(np.array([static_inputs(data)])))
+        refill(self.static, to_codes(np.array([static])))
         refill(self.ahead, np.arange(1, self.config.horizon + 1) * data.seconds)
 
     def gather(self, first: Tensor, length: int, last_row: Tensor | int) -> tuple[Runs, Tensor]:

@@ -1,0 +1,41 @@
+"""Dropout whose masks are a hash of the step's seed and each element's place in the whole batch.
+
+So the masks stay the same when activations are recomputed, when the batch is cut into micro-batches, and when the
+step is compiled, and no generator is touched inside the network.
+"""
+
+from itertools import count
+
+import torch
+from torch import Tensor, nn
+
+
+class Noise(nn.Module):
+    """What all of a network's dropout layers share."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate, self.layers = rate, count(1)
+        self.seed = nn.Buffer(torch.zeros((), dtype=torch.int32), persistent=False)
+        self.part = nn.Buffer(torch.zeros((), dtype=torch.int32), persistent=False)  # The micro-batch's number.
+
+    def dropout(self, batched: bool = True) -> "Dropout":
+        return Dropout(self, next(self.layers) * 0x2545F491 % 2**31, batched)
+
+
+class Dropout(nn.Module):
+    def __init__(self, noise: Noise, salt: int, batched: bool) -> None:
+        super().__init__()
+        self.noise, self.salt, self.batched = noise, salt, batched
+
+    def forward(self, x: Tensor) -> Tensor:
+        """If it is `batched`, the first axis of `x` runs over the micro-batch."""
+        noise = self.noise
+        if not self.training or noise.rate == 0:
+            return x
+        first = noise.part * (x.numel() * self.batched)
+        bits = (torch.arange(x.numel(), dtype=torch.int32, device=x.device).view(x.shape) + first) ^ self.salt
+        bits = bits * 0x2C1B3C6D + noise.seed  # Products wrap round.
+        bits = (bits ^ (bits >> 15)) * 0x297A2D39
+        bits = (bits ^ (bits >> 13)) * 0x45D9F3B
+        return x * (bits >= int((noise.rate - 0.5) * 2**32)) / (1 - noise.rate)

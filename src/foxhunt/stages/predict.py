@@ -1,0 +1,101 @@
+"""A saved model on any bars: features by month as the cache makes them, then its forecasts and positions."""
+
+import logging
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from foxhunt.config import Config, validated
+from foxhunt.errors import InputError
+from foxhunt.features.cache import monthly_parts
+from foxhunt.features.catalog import BUILT_IN, FeatureSet
+from foxhunt.features.compute import compute_features
+from foxhunt.features.tape import Tape, warm_up_for, windows_for
+from foxhunt.folds import Fold
+from foxhunt.market.bars import UTC_TIME, Bars
+from foxhunt.market.config import DataConfig, bar_seconds
+from foxhunt.market.instruments import Terms
+from foxhunt.market.sessions import iso
+from foxhunt.market.sources import find_sources
+from foxhunt.models.saved import SavedModel
+from foxhunt.stages.extract import read_history
+from foxhunt.stages.workers import Workers
+from foxhunt.trading.hours import schedule_with_next_bar
+from foxhunt.training.fold_data import FoldData, floored
+from foxhunt.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def config_for(model: SavedModel, reading: Mapping[str, Any]) -> Config:
+    """The model's own, but for how the new files are written."""
+    data = DataConfig(symbol=model.symbol, bar=model.bar).model_dump() | dict(reading)
+    return validated(model.config | {"data": data})
+
+
+def start_time(start: Any) -> int | None:
+    try:
+        return int(pd.to_datetime(start, utc=True).value) if start else None
+    except (ValueError, TypeError):
+        raise InputError(f"The start, {start}, is not a time. Write it like 2025-03-17T14:30Z.") from None
+
+
+def read_bars(model: SavedModel, data: Sequence[str], reading: Mapping[str, Any], workspace: Workspace) -> Bars:
+    history = read_history(find_sources(data, workspace), config_for(model, reading), workspace, Workers())
+    if history.instrument.root != model.symbol:
+        log.warning("The model takes %s for %s, at the costs of that.", history.instrument.root, model.symbol)
+    for warning in history.warnings:
+        log.warning("%s", warning)
+    return history.bars
+
+
+def bars_of_table(model: SavedModel, table: pd.DataFrame, reading: Mapping[str, Any]) -> Bars:
+    """By way of a file, so that a table is read and checked by the same rules as any other data."""
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_parquet(f"{folder}/table.parquet")
+        return read_bars(model, [f"{folder}/table.parquet"], reading, Workspace.at(folder))
+
+
+def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table:
+    """A row for each bar from `start` (UTC nanoseconds), where the position is flat; by default after the warm-up.
+
+    `held` is the position from the bar's open. `target` is the next one, decided at its close with the forecasts.
+    """
+    seconds, trader = bar_seconds(model.bar), model.trader(len(bars))
+    needed = max(windows_for(seconds)[-1], trader.history)
+    if len(bars) <= needed:
+        raise InputError(f"The data gives {len(bars):,} bars of {model.bar}, and the model needs {needed + 1:,}.")
+    settled = warm_up_for(seconds) + trader.history
+    first = int(np.searchsorted(bars.ts, start)) if start is not None else settled if len(bars) > settled else needed
+    if not trader.history <= first < len(bars):
+        raise InputError(f"The start must lie between {iso(bars.ts[trader.history])} and {iso(bars.ts[-1])}.")
+    if first < settled:
+        log.warning("The features settle after %s bars, and only %s come before the start.", settled, first)
+
+    trader.load(_as_data(model, bars, seconds), model.policy)
+    columns = trader.predict(range(first, len(bars) + 1), model.policy)
+    held = columns.pop("held")
+    said = {name: values[1:] for name, values in columns.items()}
+    return pa.table({"ts": pa.array(bars.ts[first:], UTC_TIME), "held": held[:-1], "target": held[1:], **said})
+
+
+def _as_data(model: SavedModel, bars: Bars, seconds: int) -> FoldData:
+    config, terms = config_for(model, {}), Terms(**model.terms)
+    feature_set = FeatureSet({name: v for name, v in model.families.items() if name in model.features.values()})
+    families, codes, volatility = feature_set.load(), [], []
+    for _, rows, inputs in monthly_parts(bars, seconds, feature_set):
+        tape, warm_up = Tape(bars[inputs], seconds), rows.start - inputs.start
+        features = compute_features(tape, families)
+        if missing := [name for name in model.features if name not in features]:
+            cure = "Give order-book data." if model.features[missing[0]] in BUILT_IN else "Check its family."
+            raise InputError(f"The model needs the feature {missing[0]}, which this data does not give. {cure}")
+        codes.append(model.scaling.encode(pa.table(features).slice(warm_up)))
+        volatility.append(tape.volatility[warm_up:])
+    schedule = schedule_with_next_bar(bars, seconds, config.trading)
+    whole = Fold(range(0), range(0), range(len(bars)))
+    unit = floored(np.concatenate(volatility), terms)
+    return FoldData(whole, bars, seconds, np.concatenate(codes), model.scaling, unit, terms, schedule, 0.0)

@@ -1,0 +1,89 @@
+"""Train one case on noise and measure it. It runs in a process of its own, since a peak depends on what ran before."""
+
+import json
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from foxhunt.config import Config, validated
+from foxhunt.errors import InputError
+
+ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    config: Config
+    checkpointing: bool = False
+    epochs: int = 5
+    steps: int = 50  # In an epoch.
+
+    def measure(self) -> dict[str, Any]:
+        request = json.dumps(vars(self) | {"config": self.config.model_dump(mode="json")})
+        done = subprocess.run([sys.executable, "-m", __name__], input=request, stdout=subprocess.PIPE, text=True)
+        if done.returncode:
+            raise InputError(f"Measuring {self.model} failed with status {done.returncode}. Try `foxhunt doctor`.")
+        return json.loads(done.stdout.splitlines()[-1])
+
+
+def _measure_here(case: Case) -> dict[str, Any]:
+    import torch
+
+    from foxhunt.gpu import memory
+    from foxhunt.gpu.accelerator import Accelerator
+    from foxhunt.gpu.planner import Plan
+    from foxhunt.models.learners import LEARNERS
+    from foxhunt.training.synthetic import layout_of, random_fold
+
+    accelerator, kind, section = Accelerator.of(case.config.gpu), LEARNERS[case.model], getattr(case.config, case.model)
+    memory.budget(accelerator.device, case.config.gpu.memory_limit)
+    data, on_gpu = random_fold(ROWS * (16 if case.model == "dqn" else 1)), accelerator.device.type == "cuda"
+    plan = Plan.of(kind.footprint(section, layout_of(data), accelerator), checkpointing=case.checkpointing)
+    seconds, used, losses = [], [], []
+    try:
+        learner = kind.learner(section, layout_of(data), accelerator, plan)
+        learner.begin(data, case.config.seed)
+        for epoch in range(case.epochs):
+            learner.trader.network.train()
+            for step in range(case.steps):
+                started = perf_counter()
+                losses.append(learner.step(epoch * case.steps + step).item())  # Which waits for the device.
+                seconds.append(perf_counter() - started)
+            learner.trader.network.eval()
+            learner.validate(epoch + 1)
+            used.append(memory.in_use(accelerator.device))
+    except (RuntimeError, MemoryError) as error:
+        if not memory.is_out_of_memory(error):
+            raise
+        return {"batch": plan.micro_batch, "fits": False}
+
+    timed = np.array(seconds[case.steps :] or seconds) * 1e3  # The first epoch warms up.
+    result = {
+        "batch": plan.micro_batch,
+        "fits": True,
+        "step_ms": {"mean": timed.mean(), **{f"p{p}": np.percentile(timed, p) for p in (50, 95, 99)}},
+        "loss": loss if np.isfinite(loss := statistics.fmean(losses[-case.steps :])) else None,
+    }
+    if not on_gpu:
+        return result | dict.fromkeys(["predicted_gib", "peak_gib", "steady_gib", "by_epoch_gib", "growth_mib"])
+    peak = {"allocated": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()}
+    peak_gib = {name: size / memory.GIB for name, size in peak.items()}
+    outside_torch = max(epoch["driver"] - epoch["reserved"] for epoch in used)
+    return result | {
+        "predicted_gib": plan.peak / memory.GIB,
+        "peak_gib": peak_gib | {"driver": peak_gib["reserved"] + outside_torch},
+        "steady_gib": used[-1],
+        "by_epoch_gib": {name: [epoch[name] for epoch in used] for name in peak},
+        "growth_mib": 1024 * (used[-1]["allocated"] - used[0]["allocated"]) / (len(used) - 1) if used[1:] else None,
+    }
+
+
+if __name__ == "__main__":
+    asked = json.load(sys.stdin)
+    print(json.dumps(_measure_here(Case(**asked | {"config": validated(asked["config"])}))))

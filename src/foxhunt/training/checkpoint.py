@@ -1,0 +1,71 @@
+"""A job's whole state in one safetensors file, from which it goes on as if it had never stopped."""
+
+import json
+import logging
+import time
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+from foxhunt.errors import InputError
+from foxhunt.training.learner import Learner
+from foxhunt.training.progress import Progress
+from foxhunt.training.tensor_file import read_tensors, write_tensors
+from foxhunt.workspace import Location
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Checkpoint:
+    file: Location
+    key: str  # Of everything that the job's result depends on.
+    seconds: float  # Between saves.
+    kept: bool = False  # Also saved at each epoch's end, and left in place when the job is done.
+    saved: float = field(default_factory=time.monotonic)
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self.saved >= self.seconds
+
+    def save(self, learner: Learner, progress: Progress) -> None:
+        random = {"random.cpu": torch.get_rng_state()}
+        if progress.loss.is_cuda:
+            random["random.cuda"] = torch.cuda.get_rng_state()
+        counts = {name: value for name, value in vars(progress).items() if name not in ("loss", "best_weights")}
+        # As text, since a manifest's keys are not kept in order.
+        write_tensors(self.file, _tensors(learner, progress) | random, {"key": self.key, "counts": json.dumps(counts)})
+        self.saved = time.monotonic()
+
+    def restore(self, learner: Learner, progress: Progress) -> None:
+        if not self.file.exists():
+            return
+        try:
+            stored, header = read_tensors(self.file)
+        except InputError as error:
+            log.warning("%s The job starts again.", error)
+            return
+        live = _tensors(learner, progress)
+        if header.get("key") != self.key or any(n not in stored or stored[n].shape != t.shape for n, t in live.items()):
+            log.warning("%s is from other data, settings or hardware. The job starts again.", self.file)
+            return
+        for name, tensor in live.items():
+            tensor.detach().copy_(stored[name])
+        torch.set_rng_state(stored["random.cpu"])
+        if progress.loss.is_cuda:
+            torch.cuda.set_rng_state(stored["random.cuda"])
+        vars(progress).update(json.loads(header["counts"]))
+        log.info("Resuming from update %d of %s", progress.step, self.file)
+
+    def finish(self) -> None:
+        if not self.kept and self.file.exists():
+            self.file.remove()
+
+
+def _tensors(learner: Learner, progress: Progress) -> dict[str, Tensor]:
+    return {
+        **{f"network.{name}": tensor for name, tensor in learner.trader.network.state_dict().items()},
+        **{f"best.{name}": tensor for name, tensor in progress.best_weights.items()},
+        **{f"state.{number}": tensor for number, tensor in enumerate(learner.state())},
+        "loss": progress.loss,
+    }

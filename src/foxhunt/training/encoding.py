@@ -1,0 +1,25 @@
+"""`Scaling.encode` as a layer, so that an exported network takes raw features."""
+
+import torch
+from torch import Tensor, nn
+
+from foxhunt.training.scaling import STEPS_PER_UNIT, Scaling
+
+
+def as_codes(values: Tensor) -> Tensor:
+    return (values * STEPS_PER_UNIT).round().float().clamp(-127, 127).to(torch.int8)
+
+
+class Encoding(nn.Module):
+    def __init__(self, scaling: Scaling) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(scaling.mean, dtype=torch.float64))
+        self.deviation = nn.Buffer(torch.from_numpy(scaling.divisors()))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return as_codes((features.double() - self.mean) / self.deviation)
+
+    def sample(self, *shape: int) -> Tensor:
+        """Features that spread as those of the training range did."""
+        noise = torch.randn(*shape, len(self.mean), generator=torch.Generator().manual_seed(0))
+        return (self.mean + self.deviation.nan_to_num(posinf=0) * noise).float()

@@ -1,0 +1,46 @@
+"""How far a job has come, and the best that it has seen."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from foxhunt.training.learner import Learner, Validation
+
+# `epoch`, `step`, `train_loss` (the mean since the reading before), `seconds`, and `val_...` if validation ran.
+Reading = dict[str, Any]
+
+
+@dataclass
+class Progress:
+    loss: Tensor  # Summed since the last reading.
+    best_weights: dict[str, Tensor]  # On the host, where they cost the card nothing.
+    step: int = 0
+    seconds: float = 0.0
+    stale: int = 0
+    best: Reading = field(default_factory=dict)
+    best_score: float | None = None
+    readings: list[Reading] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, learner: Learner) -> Self:
+        network = learner.trader.network
+        room = {name: torch.zeros(tensor.shape, dtype=tensor.dtype) for name, tensor in network.state_dict().items()}
+        return cls(torch.zeros((), device=next(network.parameters()).device), room)
+
+    def record(
+        self, epoch: float, ends_epoch: bool, validation: Validation | None, extra: Reading, network: nn.Module
+    ) -> None:
+        steps = self.step - (self.readings[-1]["step"] if self.readings else 0)
+        reading: Reading = {"epoch": epoch, "step": self.step, "train_loss": self.loss.item() / steps}
+        if validation:
+            reading |= {f"val_{name}": value for name, value in {"loss": validation.loss, **validation.metrics}.items()}
+        self.readings.append(reading | extra | {"seconds": self.seconds})
+        self.loss.zero_()
+        if validation and (self.best_score is None or validation.score > self.best_score):
+            self.best, self.best_score, self.stale = self.readings[-1], validation.score, 0
+            for name, tensor in network.state_dict().items():
+                self.best_weights[name].copy_(tensor)
+        elif validation and ends_epoch:
+            self.stale += 1

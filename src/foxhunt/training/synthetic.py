@@ -1,0 +1,38 @@
+"""A fold of noise, of any size, on which to measure speed and memory."""
+
+import numpy as np
+
+from foxhunt.features.families.regimes import REGIME_FEATURES
+from foxhunt.folds import Fold
+from foxhunt.market.bars import Bars
+from foxhunt.market.instruments import BUILT_IN
+from foxhunt.market.sessions import MINUTE
+from foxhunt.trading.config import TradingConfig
+from foxhunt.trading.hours import schedule_of
+from foxhunt.training.fold_data import FoldData, Layout
+from foxhunt.training.scaling import Scaling, to_codes
+
+FEATURES, FAMILIES = 225, 11
+DISTINCT_ROWS = 2**16
+
+
+def random_fold(rows: int = 240_000, features: int = FEATURES, seed: int = 0) -> FoldData:
+    """A random walk with independent normal features, cut 6:1:1. The last three stand for the regime's."""
+    rng = np.random.default_rng(seed)
+    close, ts = 5000 + np.cumsum(rng.standard_normal(rows)), np.arange(rows) * MINUTE
+    before = np.append(5000, close[:-1])
+    session = ts.astype("datetime64[ns]").astype("datetime64[D]")
+    high, low = np.maximum(before, close), np.minimum(before, close)
+    bars = Bars(ts, before, high, low, close, np.ones(rows), np.full(rows, "ES", object), before, ts, session)
+    fold = Fold(range(rows * 6 // 8), range(rows * 6 // 8, rows * 7 // 8), range(rows * 7 // 8, rows))
+    distinct = to_codes(rng.standard_normal((min(rows, DISTINCT_ROWS), features), dtype=np.float32))
+    names = [*(f"x{n}" for n in range(features)), *REGIME_FEATURES][-features:]
+    scaling = Scaling(names, [1 / 3] * features, [0.1] * features)
+    schedule, terms = schedule_of(bars, 60, TradingConfig()), BUILT_IN["ES"].terms()
+    return FoldData(fold, bars, 60, np.resize(distinct, (rows, features)), scaling, np.ones(rows), terms, schedule, 2.0)
+
+
+def layout_of(data: FoldData) -> Layout:
+    names = data.scaling.names
+    families = {name: f"family{n * FAMILIES // len(names)}" for n, name in enumerate(names)}
+    return Layout(len(data.bars), len(data.fold.train), len(data.fold.train), families)

@@ -1,0 +1,112 @@
+"""A saved model, used away from its run."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from benchmarks.shared import EVERY_OPTION
+from foxhunt import InputError, Model, Run
+from foxhunt.features.tape import Tape
+from foxhunt.models.dqn.config import DqnConfig
+from foxhunt.models.export import export
+from foxhunt.models.saved import SavedModel
+from foxhunt.models.tft.config import TftConfig
+from foxhunt.workspace import Location
+from tests.support import TINY, begun, flags, foxhunt, foxhunt_json, history, trained
+
+
+def file_of(finished, model):
+    return f"{finished['run']}/models/{model}/fold-1/seed-0/model.safetensors"
+
+
+@pytest.mark.parametrize("model", ["dqn", "tft"])
+def test_predict_gives_the_runs_positions_from_the_file_alone(model, finished, market, tmp_path):
+    expected = Run(finished["run"]).positions().query("model == @model and fold == 1")
+    copy, start = shutil.copy(file_of(finished, model), tmp_path / "m.safetensors"), expected.ts.iloc[0].isoformat()
+    said = foxhunt_json("predict", copy, market, "--start", start, "--output", tmp_path / "p.parquet")
+    rows = pd.read_parquet(tmp_path / "p.parquet")
+    assert expected.held.any()
+    assert (rows.held.tolist(), said["rows"]) == (expected.held.tolist(), len(expected))
+    assert rows.target.tolist()[:-1] == rows.held.tolist()[1:]
+    earlier = Model(copy).predict(pd.read_parquet(market).iloc[:-100], start=start)  # No row depends on a later one.
+    pd.testing.assert_frame_equal(earlier, rows.iloc[:-100])
+
+
+@pytest.mark.parametrize("model", ["dqn", "tft"])
+def test_onnx_and_live_take_raw_features_and_agree_with_predict(model, finished, market, tmp_path):
+    loaded, bars = Model(file_of(finished, model)), history(market).bars
+    foxhunt("extract", market, "--export", tmp_path / "f.parquet")
+    features = pd.read_parquet(tmp_path / "f.parquet")[list(loaded.description["features"])].to_numpy()
+    volatility, last = Tape(bars, 60).volatility[-1], loaded.predict(market).iloc[-1, 3:].to_numpy(float)
+    if model == "tft":
+        inputs, unit = {"features": features[-2:], "clock": bars.clock[-2:] // 10**9}, volatility * np.sqrt([[1], [2]])
+    else:
+        inputs, unit = {"features": features[-1], "cost": np.float32(0.17 / volatility)}, 1
+    file = foxhunt_json("export", file_of(finished, model), "--output", tmp_path / "m.onnx")["file"]
+    exported = onnxruntime.InferenceSession(file).run(None, {name: x[None] for name, x in inputs.items()})[0][0]
+    for output in (exported, loaded.live("cpu")(**inputs)):
+        np.testing.assert_allclose((output * unit).flatten(), last, atol=1e-4)
+    assert b"site-packages" not in Path(file).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "config", [TftConfig(hidden_dim=64, lookback=4, horizon=2, batch_size=8, qat=True), DqnConfig(**EVERY_OPTION)]
+)
+def test_int8_weights_are_real_and_three_times_smaller(config, tmp_path):
+    learner, model = begun(config), type(config).__name__[:3].lower()
+    trained(learner, 3)
+    trader = learner.trader
+    about = model, {model: config.model_dump()}, "ES", "1m", {}, trader.layout.features, {}, trader.data.scaling
+    saved = SavedModel(trader.network.state_dict(), *about, trader.choose(), "2025-01-01")
+    full, small = (export(saved, Location.of(tmp_path / f"{int8}.onnx"), int8) for int8 in (False, True))
+    assert full["bytes"] > (3 if model == "tft" else 2) * small["bytes"]
+    largest = max(onnx.load(small["file"]).graph.initializer, key=lambda tensor: np.prod(tensor.dims))
+    assert largest.data_type == onnx.TensorProto.INT8
+
+
+def test_a_family_that_is_not_installed_is_named(finished, market, tmp_path):
+    saved = SavedModel.read(Location.of(file_of(finished, "dqn")))
+    saved.families["mine"], saved.features[next(iter(saved.features))] = "abc", "mine"
+    saved.write(Location.of(tmp_path / "m.safetensors"))
+    with pytest.raises(InputError, match="family mine is not installed"):
+        Model(tmp_path / "m.safetensors").predict(market)
+
+
+def test_files_that_are_no_model_and_too_few_bars_are_refused(finished, market, tmp_path):
+    torch.save({"weight": torch.ones(2)}, tmp_path / "pickle")
+    save_file({"weight": torch.ones(2)}, tmp_path / "foreign")
+    (tmp_path / "cut").write_bytes(Path(file_of(finished, "dqn")).read_bytes()[:-9])
+    for name in ("pickle", "foreign", "cut", "absent"):
+        with pytest.raises(InputError, match=name):
+            Model(tmp_path / name)
+    with pytest.raises(InputError, match="the model needs 1,381"):
+        Model(file_of(finished, "dqn")).predict(pd.read_parquet(market).head(500))
+
+
+def test_train_takes_the_familiar_flags(market, tmp_path):
+    folders = "--output-dir", tmp_path / "out", "--checkpoint-dir", tmp_path / "kept"
+    known = "--epochs 3 --batch-size 300 --learning-rate 0.001 --hidden-dim 6 --validation-freq 2".split()  # noqa: SIM905
+    settings = flags(TINY | {"folds.count": 1, "dqn.early_validation": False})
+    foxhunt("train", "dqn", "--parquet-file", market, *known, *folders, "--use-gradient-checkpointing", *settings)
+    config = Model(tmp_path / "out/dqn_epoch_3.safetensors").description["config"]
+    assert [config["dqn"][key] for key in ("batch_size", "learning_rate", "hidden_dims")] == [300, 0.001, [6, 6]]
+    assert config["gpu"]["checkpointing"]
+    losses = pd.read_csv(tmp_path / "out/training_losses.csv")
+    assert (losses.epoch.tolist(), losses.val_loss.isna().tolist()) == ([1, 2, 3], [True, False, False])
+    assert losses.trade_count.min() > 0
+    assert (tmp_path / "kept/dqn/fold-0/seed-0/checkpoint.safetensors").exists()
+
+
+def test_vram_on_a_cpu_times_each_mode_and_measures_no_memory():
+    small = "--hidden-dim 8 --batch-size 4 --epochs 2 --steps 2 --set tft.lookback=2 --device cpu".split()  # noqa: SIM905
+    result = foxhunt_json("vram", *small)
+    plain, recomputed = result["cases"].values()
+    assert plain["loss"] == pytest.approx(recomputed["loss"])
+    assert (plain["peak_gib"], plain["step_ms"]["p99"] > 0, bool(result["mlflow_run_id"])) == (None, True, True)
