@@ -23,9 +23,10 @@ def footprint(config: TftConfig, layout: Layout, accelerator: Accelerator) -> Fo
     def working(micro_batch: int, checkpointing: bool) -> float:
         bars = micro_batch // config.run_length * (config.run_length + config.lookback - 1)
         sequences = micro_batch * positions * width
-        step = (40 if checkpointing else 60) * sequences + 20 * bars * (variables + width) + 20 * table
+        activations = (64 if checkpointing else 70) * sequences + 17 * bars * (variables + width)
+        step = (activations + max(27 * table, 8.5 * weights)) * accelerator.bulk
         accumulated = 4 * weights * (micro_batch < config.batch_size)
-        return 2**27 + 18 * weights + accumulated + step * accelerator.bulk + 40 * forecasting + 20 * table
+        return 2**27 + 12 * weights + accumulated + 1.05 * step + 98 * forecasting
 
     data = layout.rows * (features + 8 + 4 * config.horizon)
     return Footprint(config.batch_size, working, data, unit=config.run_length)

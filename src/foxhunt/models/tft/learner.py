@@ -8,6 +8,7 @@ from torch import Tensor
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.planner import Plan
 from foxhunt.models.tft.config import TftConfig
+from foxhunt.models.tft.network import Runs
 from foxhunt.models.tft.scores import pinball
 from foxhunt.models.tft.trader import TftTrader
 from foxhunt.training.fold_data import FoldData, Layout
@@ -47,16 +48,19 @@ class TftLearner:
             for number, part in enumerate(draws.chunk(self.parts)):
                 noise.part.fill_(number)
                 with self.accelerator.autocast():
-                    loss = self.loss(part.clone())  # A view's offset would make the compiler start again.
+                    loss = self.loss(*self._gather(part))
                 self.optimizer.backward(loss)
                 losses.append(loss.detach())
         self.optimizer.step()
         return torch.stack(losses).sum()
 
-    def _loss(self, draws: Tensor) -> Tensor:
+    def _gather(self, draws: Tensor) -> tuple[Runs, Tensor]:
+        """Outside the compiled code, which so does not depend on the table's length and serves any data."""
         first, last = self.train_rows.unbind()
         starts = (last - first + 2 - self.config.run_length).clamp(min=1)
-        runs, returns = self.trader.windows.gather(first + draws % starts, self.config.run_length, last)
+        return self.trader.windows.gather(first + draws % starts, self.config.run_length, last)
+
+    def _loss(self, runs: Runs, returns: Tensor) -> Tensor:
         return pinball(self.network(runs).quantiles, returns).mean() / self.parts
 
     def validate(self, epoch: float) -> Validation:
