@@ -8,6 +8,10 @@ class InputError(Exception):
     """Bad input or usage. The message names the file or setting, the cause and the cure."""
 
 
+class Damaged(InputError):
+    """A stored file is not as it was written."""
+
+
 class CheckFailed(Exception):
     """The input was fine, and what was asked to be checked does not hold."""
 

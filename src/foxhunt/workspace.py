@@ -1,6 +1,7 @@
 """Where things are stored: one kind of path for a local folder and for S3, with atomic writes."""
 
 import json
+import logging
 import os
 import uuid
 from contextlib import suppress
@@ -13,8 +14,9 @@ import pyarrow as pa
 import xxhash
 from pyarrow import fs
 
-from foxhunt.errors import InputError
+from foxhunt.errors import Damaged, InputError
 
+log = logging.getLogger(__name__)
 FORMAT = 1
 S3 = "s3://"
 
@@ -125,6 +127,20 @@ class Location:
     def read_manifest(self) -> dict[str, Any]:
         return parse_manifest(self.read().to_pybytes(), self)
 
+    def cached_manifest(self) -> dict[str, Any] | None:
+        """For what can be made again: a damaged manifest counts as none."""
+        try:
+            return self.read_manifest() if self.exists() else None
+        except Damaged:
+            log.warning("%s is damaged, and is made again.", self)
+            return None
+
+    def holds(self, checksum: str) -> bool:
+        if self.exists() and xxhash.xxh3_64_hexdigest(self.read()) == checksum:
+            return True
+        log.warning("%s is damaged, and is made again.", self)
+        return False
+
     def write_parquet(self, table: pa.Table) -> None:
         from pyarrow import parquet
 
@@ -144,7 +160,7 @@ class Location:
     def read_table(self, checksum: str) -> pa.Table:
         content = self.read()
         if xxhash.xxh3_64_hexdigest(content) != checksum:
-            raise InputError(f"{self} is damaged. Delete the folder that holds it and run again to rebuild it.")
+            raise Damaged(f"{self} is damaged. Delete the folder that holds it and run again to rebuild it.")
         return pa.ipc.open_file(content).read_all()
 
 
@@ -153,7 +169,7 @@ def parse_manifest(text: str | bytes, origin: Location) -> dict[str, Any]:
         content: dict[str, Any] = json.loads(text)
         version = int(content.pop("format"))
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{origin} is damaged or was not written by foxhunt. Delete it and run again.") from None
+        raise Damaged(f"{origin} is damaged or was not written by foxhunt. Delete it and run again.") from None
     if version > FORMAT:
         raise InputError(f"{origin} has format {version}, and this foxhunt reads up to {FORMAT}. Upgrade foxhunt.")
     return content

@@ -34,7 +34,11 @@ def test_it_is_listed_and_cached_by_its_source(install, market, tmp_path):
 
 @pytest.mark.parametrize(
     ("values", "fault"),
-    [("np.roll(tape.move, -1)", "looks ahead"), ("np.cumsum(tape.volume)", "remembers more than")],
+    [
+        ("np.roll(tape.move, -1)", "looks ahead"),
+        ("np.append(tape.move[1:] > 2.2, 0)", "looks ahead"),
+        ("np.cumsum(tape.volume)", "remembers more than"),
+    ],
 )
 def test_a_broken_rule_fails_the_check_and_stops_extraction(values, fault, install, market):
     install(values)
@@ -46,3 +50,14 @@ def test_its_own_error_is_reported_with_its_line(install, market):
     install("tape.nothing")
     assert "mine.py:3" in foxhunt("extract", market, status=2).stderr
     assert foxhunt_json("extract", market, "--set", 'features.exclude=["mine"]')["features"] == 225
+
+
+def test_a_helper_beside_it_counts_and_writing_to_the_tape_harms_nothing(install, market, tmp_path):
+    install("np.multiply(tape.move, FACTOR, out=tape.move) + np.add(tape.volatility, 9, out=tape.volatility) * 0")
+    module, built = tmp_path / "site/mine.py", []
+    module.write_text("from helper import FACTOR\n" + module.read_text())
+    for factor in (2, 3):
+        module.with_name("helper.py").write_text(f"FACTOR = {factor}")
+        built.append(foxhunt_json("extract", market)["built"])
+    assert built == [1, 1]
+    assert all(pd.read_feather(file).volatility.min() < 9 for file in tmp_path.rglob("volatility.arrow"))

@@ -11,7 +11,7 @@ import pytest
 
 from foxhunt import InputError
 from foxhunt.market.simulator import simulate
-from tests.support import foxhunt_json, history
+from tests.support import foxhunt, foxhunt_json, history
 
 PRICES = ["open", "high", "low", "close"]
 _ALL = simulate(52, 0.0, seed=3).table.to_pandas()
@@ -53,6 +53,13 @@ TEXTS = {
     "newest first": CLEAN[::-1].to_csv(index=False),
     "extra columns": CLEAN.assign(note='a, "b"\nc', rsi=np.nan).to_csv(),
     "joined end to end": CLEAN[:99].to_csv(index=False) + CLEAN[99:].to_csv(index=False),
+    "named zone": timed(NEW_YORK.dt.strftime("%Y%m%d %H:%M:%S America/New_York")),
+    "stacked header": "Price,Open,High,Low,Close,Volume\nTicker"
+    + ",ES=F" * 5
+    + "\nDatetime,,,,,\n"
+    + TEXT.split("\n", 1)[1],
+    "footer": TEXT + '"Downloaded from Barchart.com as of 03-13-2024 10:00am CDT"\n',
+    "an hour beside the date": CLEAN.rename(columns={"ts": "date"}).assign(hour=CLEAN.ts.dt.hour).to_csv(index=False),
     "offsets": timed(NEW_YORK),
     "wall clock": timed(NEW_YORK.dt.tz_localize(None)),
     "packed": timed(NEW_YORK.dt.strftime("%Y%m%d %H%M%S")),
@@ -208,6 +215,7 @@ def test_quality_counts_gaps_odd_rows_and_an_unmarked_roll(tmp_path):
     read = history(written(tmp_path, frame.drop(columns="volume").to_csv(index=False)))
     (jump,) = read.quality.pop("jumps")
     assert (jump["ts"], round(jump["points"], -1)) == ("2024-03-10T22:00:00Z", pytest.approx(55, abs=5))
+    assert read.quality.pop("jump_count") == 1
     assert read.quality == {"gaps": 4, "missing_bars": 154, "missing_weekdays": 0, "duplicates": 0, "odd_rows": 2}
     assert "1 rows have no prices and are left out, from row 30" in read.warnings[0]
     assert read.summary()["volume"] is None
@@ -219,3 +227,27 @@ def test_a_file_that_is_not_named_for_the_instrument_is_left_out_aloud(tmp_path)
     )
     assert len(read.bars) == 99
     assert "left out: SPY.csv" in read.warnings[0]
+
+
+def test_no_row_hides_in_a_stray_quote_or_above_a_headerless_table(tmp_path):
+    lines = CLEAN[:50].assign(note="x").to_csv(index=False).splitlines()
+    lines[10], lines[20] = lines[10][:-1] + '"x', lines[20] + '"'
+    with pytest.raises(InputError, match="row 11 opens a quote"):
+        history(written(tmp_path, "\n".join(lines)))
+    with pytest.raises(InputError, match="row 1 is neither"):
+        history(written(tmp_path, "2024-03-06 22:59:00+00:00,5000.25\n" + TEXTS["no header"]))
+
+
+@pytest.mark.parametrize("names", [("ESH24-CME", "ESM24-CME"), ("/ESH24", "/ESM24"), ("202403", "202406")])
+def test_contracts_as_brokers_name_them(names, tmp_path):
+    read = history(written(tmp_path, CLEAN.assign(contract=np.where(CLEAN.index < 2760, *names)).to_csv(), "ES.csv"))
+    assert (read.instrument.root, len(read.summary()["rolls"]), len(read.bars)) == ("ES", 1, len(CLEAN))
+
+
+def test_what_a_folder_holds_beside_the_data_is_passed_over_aloud(tmp_path):
+    (tmp_path / "data").mkdir()
+    CLEAN.to_csv(tmp_path / "data/ES.csv.bz2")
+    (tmp_path / "data/notes.txt").write_text("Bought in March.\nSee the invoice.\n")
+    (tmp_path / "data/more.7z").touch()
+    done = foxhunt("inspect", tmp_path / "data")
+    assert ("more.7z" in done.stderr, "notes.txt: it holds no table" in done.stdout) == (True, True)

@@ -59,11 +59,16 @@ def test_a_renamed_file_hits_and_a_changed_config_misses(tmp_path, workspace):
     assert extracted(tmp_path / "b.parquet", workspace, settings={"data.bar": "5m"})[1] == 3
 
 
-def test_a_damaged_part_is_named(market, workspace):
+def test_a_damaged_part_is_named_and_then_made_again(market, workspace):
     dataset, _ = extracted(market, workspace)
+    expected = everything(dataset)
     (dataset.parts()[0].folder / "features.arrow").write_table(pa.table({"x": [1]}))
     with pytest.raises(InputError, match=r"features\.arrow is damaged"):
         everything(dataset)
+    assert extracted(market, workspace)[1] == 1
+    for file in workspace.cache.files():
+        file.write(b"{")
+    assert everything(extracted(market, workspace)[0]) == expected
 
 
 def test_a_touched_csv_hits_and_one_changed_byte_misses_even_with_the_old_time(tmp_path, workspace):

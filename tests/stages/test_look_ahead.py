@@ -51,7 +51,7 @@ def original(table, tmp_path_factory):
     return outputs(table, tmp_path_factory.mktemp("look_ahead") / "original")
 
 
-@pytest.mark.parametrize("k", [7 * SESSION - 1, 7 * SESSION + 700, 8 * SESSION - 1, 8 * SESSION + 1000])
+@pytest.mark.parametrize("k", [7 * SESSION - 1, 7 * SESSION + 700, 8 * SESSION - 1, 8 * SESSION + 300])
 def test_nothing_depends_on_later_bars(k, table, original, tmp_path):
     (features, held), (new_features, new_held) = original, changed_after(table, k, tmp_path / "changed")
     assert features[: k + 1].to_numpy().tobytes() == new_features[: k + 1].to_numpy().tobytes()

@@ -42,8 +42,9 @@ def _show_summary(summary: dict[str, Any]) -> None:
     for roll in rolls:
         stdout.print(f"  {roll['session']}  {roll['from']} to {roll['to']}")
     stdout.print()
-    show_facts(quality | {"jumps": len(quality["jumps"])})
-    for jump in quality["jumps"]:
+    jumps = quality.pop("jumps")
+    show_facts(quality)
+    for jump in jumps:
         stdout.print(f"  {jump['ts']}  {jump['points']:+g} points")
     for warning in warnings:
         stdout.print(f"warning: {warning}", style="yellow")

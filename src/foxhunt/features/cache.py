@@ -23,7 +23,9 @@ class Part:
     folder: Location
 
     def is_built(self) -> bool:
-        return (self.folder / "manifest.json").exists()
+        manifest = (self.folder / "manifest.json").cached_manifest()
+        files = manifest["checksums"].items() if manifest else []
+        return bool(manifest) and all((self.folder / f"{name}.arrow").holds(checksum) for name, checksum in files)
 
     def stage(self, bars: Bars) -> str:
         """Leave the bars where a worker on any machine finds them."""
@@ -43,7 +45,7 @@ class Part:
         )
 
     def manifest(self) -> dict[str, Any]:
-        if not self.is_built():
+        if not (self.folder / "manifest.json").exists():
             raise InputError(f"{self.folder} has gone from the cache. Run `foxhunt extract` on the data to rebuild it.")
         return (self.folder / "manifest.json").read_manifest()
 

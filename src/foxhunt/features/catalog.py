@@ -1,5 +1,6 @@
 """The table of feature families: the built-in ones, and those that other packages add as entry points."""
 
+import re
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
@@ -71,12 +72,21 @@ def _installed() -> dict[str, EntryPoint]:
 
 
 def _source_digest(entry: EntryPoint) -> str:
-    """Of every Python file in the family's top-level package, so that its helpers count too."""
+    """Of every Python file in the family's top-level package, or of its module and those beside it that it imports."""
     spec = find_spec(entry.module.partition(".")[0])
     if spec is None:
         raise InputError(f"The feature family {entry.name} names {entry.module}, which is not installed.")
     files = [file for folder in spec.submodule_search_locations or [] for file in sorted(Path(folder).rglob("*.py"))]
-    return key_of(entry.value, [file.read_bytes().hex() for file in files or [Path(str(spec.origin))]])
+    return key_of(entry.value, [file.read_bytes().hex() for file in files or _with_siblings(Path(str(spec.origin)))])
+
+
+def _with_siblings(module: Path) -> list[Path]:
+    files = [module]
+    for file in files:
+        imported = re.findall(rb"(?m)^\s*(?:from|import) +(\w+)", file.read_bytes())
+        siblings = {module.with_name(f"{name.decode()}.py") for name in imported}
+        files += sorted(sibling for sibling in siblings - {*files} if sibling.exists())
+    return files
 
 
 def _load(name: str, version: str) -> Family:

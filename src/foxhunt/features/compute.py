@@ -1,5 +1,6 @@
 """One pass of the families over a stretch of bars."""
 
+import copy
 import traceback
 from collections.abc import Iterator, Mapping
 
@@ -32,7 +33,7 @@ def compute_features(tape: Tape, families: Mapping[str, Family]) -> dict[str, Ar
 
 def _converted(family: str, compute: Family, tape: Tape) -> Iterator[Feature]:
     try:
-        for name, meaning, values in compute(tape):
+        for name, meaning, values in compute(tape if family in BUILT_IN else copy.deepcopy(tape)):  # It may write.
             yield Feature(str(name), str(meaning), np.asarray(values, dtype=np.float32))
     except Exception as error:
         if family in BUILT_IN:

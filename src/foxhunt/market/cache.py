@@ -21,7 +21,8 @@ class CachedFile:
         return self.cache / "files" / key_of(self.source.digest, vars(self.options), VERSION)
 
     def is_built(self) -> bool:
-        return (self.folder / "manifest.json").exists()
+        manifest = (self.folder / "manifest.json").cached_manifest()
+        return manifest is not None and (self.folder / "bars.arrow").holds(manifest["checksum"])
 
     def build(self) -> None:
         facts = dict(vars(read_file(self.source.file, self.options)))

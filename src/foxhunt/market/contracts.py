@@ -8,6 +8,7 @@ MONTH_CODES = "FGHJKMNQUVXZ"
 _OUTRIGHT = re.compile(rf"([A-Z0-9]{{1,4}}?)([{MONTH_CODES}])(\d{{4}}|\d{{1,2}})")
 _MONTH_YEAR = re.compile(r"(?<![A-Z0-9])([A-Z0-9]{1,4}) (0[1-9]|1[0-2])-(\d\d)(?![\d-])")  # NinjaTrader: NQ 06-25
 _CONTINUOUS = re.compile(r"([A-Z0-9]+)\.[CNV]\.\d+(#\d+)?|@?([A-Z0-9]+?)(?:\d!|=F)")  # ES.c.0, ES1!, ES=F
+_DECORATION = re.compile(r"^/|[-.:@ ](X?CME|X?CBO?T|X?NYM(EX)?|COMEX|XCEC|GLOBEX)$")  # /ES, ESH25-CME
 _LEG = rf"[A-Z0-9]{{1,4}}[{MONTH_CODES}]\d{{1,4}}"
 _SPREAD = re.compile(rf"{_LEG}-{_LEG}.*|UD:.*|[A-Z0-9]+:[A-Z0-9]{{2}} .*|{_LEG} [CP]\d+")  # Options too.
 
@@ -33,13 +34,19 @@ def is_spread(symbol: str) -> bool:
     return bool(_SPREAD.fullmatch(symbol.upper()))
 
 
+def expiry_code(text: str) -> str | None:
+    """H2025 for 202503, as a contract is named by those who leave its root to the file's name."""
+    match = re.fullmatch(r"((?:19|20)\d\d)(0[1-9]|1[0-2])", text)
+    return MONTH_CODES[int(match[2]) - 1] + match[1] if match else None
+
+
 def is_stitched(symbol: str) -> bool:
     """A vendor's continuous series, in which the reader has marked each underlying contract as `ES.c.0#5002`."""
     return "#" in symbol
 
 
 def parse_symbol(text: str) -> Symbol:
-    symbol = text.upper().rpartition(":")[2]  # CME_MINI:ES1!
+    symbol = _DECORATION.sub("", text.upper()).rpartition(":")[2]  # CME_MINI:ES1!
     if match := _OUTRIGHT.fullmatch(symbol):
         return Symbol(match[1], MONTH_CODES.index(match[2]), match[3])
     if match := _MONTH_YEAR.fullmatch(symbol):

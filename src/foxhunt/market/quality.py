@@ -27,6 +27,7 @@ def assess(bars: Bars, seconds: int, instrument: Instrument, duplicates: int) ->
         "missing_weekdays": int(closed.sum()),
         "duplicates": duplicates,
         "odd_rows": int(np.any(list(odd.values()), axis=0).sum()),
+        "jump_count": len(jumps),
         "jumps": [
             {"ts": iso(bars.ts[n]), "points": round(bars.open[n] - bars.prev_close[n], 9)} for n in jumps[:LISTED]
         ],
@@ -45,8 +46,8 @@ def assess(bars: Bars, seconds: int, instrument: Instrument, duplicates: int) ->
     if len(jumps):
         first = facts["jumps"][0]
         warnings.append(
-            f"{len(jumps)} of the bars opened with a jump that may be an unmarked roll, first {first['points']:+g} "
-            f"points at {first['ts']}. It would count as profit or loss: add a contract column."
+            f"{len(jumps)} of the bars opened with a jump that may be an unmarked roll, the largest "
+            f"{first['points']:+g} points at {first['ts']}. It would count as P&L: add a contract column."
         )
     elif instrument.root in BUILT_IN and _is_unmarked(bars) and days[-1] - days[0] > np.timedelta64(100, "D"):
         warnings.append(
@@ -71,13 +72,14 @@ def _is_unmarked(bars: Bars) -> bool:
 
 
 def _unmarked_rolls(bars: Bars, seconds: int) -> Array:
-    """In data that names no contracts: an open far from the previous close, for the moves around it."""
+    """In data that names no contracts: an open far from the previous close, for the moves around it. Largest first."""
     if not _is_unmarked(bars):
         return np.zeros(0, int)
     gap, window = abs(bars.open - bars.prev_close), np.ones(min(201, len(bars)))
     usual = np.convolve(abs(bars.close - bars.open), window / len(window), "same").clip(np.mean(abs(bars.change)))
     # A roll is many minutes' moves, but only about one day's.
-    return np.flatnonzero(gap > 12 * min(60 / seconds, 1) ** 0.3 * usual)
+    rows = np.flatnonzero(gap > 12 * min(60 / seconds, 1) ** 0.3 * usual)
+    return rows[np.argsort(-gap[rows], kind="stable")]
 
 
 def _stamped_at_close(bars: Bars, seconds: int, instrument: Instrument) -> bool:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foxhunt.errors import InputError
-from foxhunt.market.contracts import is_spread, parse_symbol, symbol_in_name
+from foxhunt.market.contracts import expiry_code, is_spread, parse_symbol, symbol_in_name
 from foxhunt.market.instruments import BUILT_IN
 from foxhunt.market.readers.decoded import Decoded
 from foxhunt.workspace import Location
@@ -49,7 +49,7 @@ def select_instrument(
         if fallback is None and any(map(_is_unnamed, written[file])):
             nameless.append(file.name)
         usable = [name for name in written[file] if not is_spread(name) and (fallback or not _is_unnamed(name))]
-        names = {name: f"{fallback}{name}" if _is_unnamed(name) else name for name in usable}
+        names = {name: f"{fallback}{expiry_code(name) or name}" if _is_unnamed(name) else name for name in usable}
         kept = {
             name: full for name, full in names.items() if wanted in (full.upper().partition("#")[0], _root_of(full))
         }
@@ -65,7 +65,7 @@ def select_instrument(
 
 
 def _is_unnamed(name: str) -> bool:
-    return name == "" or name.startswith("#")
+    return name == "" or name.startswith("#") or expiry_code(name) is not None
 
 
 def _root_of(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import glob
+import logging
 import os
 import re
 from collections.abc import Sequence
@@ -10,9 +11,10 @@ from dataclasses import dataclass
 import xxhash
 
 from foxhunt.errors import InputError
-from foxhunt.market.readers import COMPRESSED, READERS, reader_for
+from foxhunt.market.readers import COMPRESSED, READERS, UNREADABLE, reader_for
 from foxhunt.workspace import Location, Workspace
 
+log = logging.getLogger(__name__)
 BLOCK = 2**20
 SAMPLED_BLOCKS = 64
 
@@ -34,7 +36,7 @@ def find_sources(data: Sequence[str], workspace: Workspace) -> list[Source]:
         raise InputError("No data was given. Name files, folders, globs or s3:// URIs.")
     files = sorted({file for item in data for file in _expand(item, workspace)})
     memo = workspace.cache / "digests.json"
-    known = memo.read_manifest()["files"] if memo.exists() else {}
+    known = (memo.cached_manifest() or {}).get("files", {})
     stamps = {file.uri: _stamp(file) for file in files}
     stale = [file for file in files if known.get(file.uri, {}).get("stamp") != stamps[file.uri]]
     if stale:
@@ -88,6 +90,8 @@ def _data_files(where: Location, workspace: Workspace) -> list[Location]:
     """Hidden files, and a workspace that lies inside the folder, are not data."""
     own = tuple(f"{workspace.root / name}/" for name in ("cache", "runs", "demo", "mlartifacts"))
     found = where.files() if where.is_folder() else [where]
-    return [
-        f for f in found if reader_for(f.name) and "/." not in f.uri[len(where.uri) :] and not f.uri.startswith(own)
-    ]
+    visible = [file for file in found if "/." not in file.uri[len(where.uri) :] and not file.uri.startswith(own)]
+    if packed := [file for file in visible if file.name.lower().endswith(UNREADABLE)]:
+        more = f" and {len(packed) - 1:,} more" * (len(packed) > 1)
+        log.warning("Passed over, as a kind of file that foxhunt cannot read: %s%s.", packed[0], more)
+    return [file for file in visible if reader_for(file.name)]

@@ -51,7 +51,8 @@ def fill_cache(
 ) -> tuple[Dataset, int]:
     """The dataset, and how many of its parts had to be built."""
     index = workspace.cache / "datasets" / f"{dataset_key(sources, config)}.json"
-    dataset, built = Dataset(workspace.cache, index.read_manifest()) if index.exists() else None, 0
+    known = index.cached_manifest()
+    dataset, built = Dataset(workspace.cache, known) if known else None, 0
     if dataset is None or not all(part.is_built() for part in dataset.parts()):
         dataset, built = _build(sources, config, workspace, workers)
     index.write_manifest(dataset.manifest)  # On a hit too: its time tells `cache prune` that it is in use.

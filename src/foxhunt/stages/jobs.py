@@ -47,8 +47,8 @@ def offer(run: RunFolder, job: Job, key: str) -> None:
 
 def adopt(run: RunFolder, job: Job, key: str) -> bool:
     """Copy the job from a run that has offered it, if there is one."""
-    offered = run.workspace.cache / "jobs" / f"{key}.json"
-    other = RunFolder(run.workspace.runs / offered.read_manifest()["run"]) if offered.exists() else None
+    offered = (run.workspace.cache / "jobs" / f"{key}.json").cached_manifest()
+    other = RunFolder(run.workspace.runs / offered["run"]) if offered else None
     if other is None or not is_done(other, job):
         return False
     events = EventLog(other.job(job))

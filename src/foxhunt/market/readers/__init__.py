@@ -49,7 +49,8 @@ READERS: dict[str, Reader] = {
     ".arrow": read_feather,
     ".zip": read_zip,
 }
-COMPRESSED = (".zst", ".zstd", ".gz")
+COMPRESSED = (".zst", ".zstd", ".gz", ".bz2")
+UNREADABLE = (".xz", ".lz4", ".7z", ".rar", ".tar", ".tar.gz", ".tgz", ".xls", ".xlsx", ".h5")  # They may hold data.
 
 
 def reader_for(name: str) -> Reader | None:
@@ -67,7 +68,7 @@ def read_file(file: Location, options: ReadOptions) -> Decoded:
 def _read(name: str, opener: Opener, options: ReadOptions) -> Decoded:
     reader = reader_for(name)
     if reader is None:
-        raise InputError(f"{name}: unknown kind of file. foxhunt reads {', '.join(READERS)}, plain, .gz or .zst.")
+        raise InputError(f"{name}: unknown kind of file. foxhunt reads {', '.join(READERS)}, plain, .gz, .bz2 or .zst.")
     try:
         return reader(partial(unpacked, opener), options)
     except InputError as error:

@@ -29,13 +29,32 @@ def find_dialect(lines: list[str]) -> Dialect:
         unusual = sorted({mark for mark in line if mark in "!#$%&*/:@\\^~"})
         for separator in [*SEPARATORS, *unusual]:
             fields = _split(line, separator)
+            if separator == "," and (stacked := _under_stacked_header(lines, number)):
+                return stacked
             if len(fields) >= 3 and not lacking(find_roles(fields)) and not _holds_numbers(fields):
                 return _below_header(lines, number, separator)
             if separator in SEPARATORS and (roles := _roles_by_position(fields)):
                 return _without_header(lines, number, separator, roles)
     widest = max((_split(line, separator) for line in lines[:5] for separator in SEPARATORS[:4]), key=len, default=[])
-    require_roles(widest)
-    raise InputError("no header or bar was found at its start.")
+    if len(widest) >= 3:
+        require_roles(widest)
+    raise InputError(f"no header or bar was found in its first {len(lines)} rows. Remove what stands above them.")
+
+
+def is_prose(lines: list[str]) -> bool:
+    """Whether no line could be a header or a row."""
+    words = (re.split(r"[\s,;|]+", line[:10_000]) for line in lines)
+    return not any(
+        sum(bool(re.search(r"\d", word)) for word in line) >= 3 or "close" in find_roles(line) for line in words
+    )
+
+
+def _under_stacked_header(lines: list[str], number: int) -> Dialect | None:
+    """As yfinance writes one: the columns' names, their ticker, and the name of the index."""
+    if [line.partition(",")[0] for line in lines[number : number + 2]] != ["Price", "Ticker"]:
+        return None
+    headings = ["time", *_split(lines[number], ",")[1:]]
+    return Dialect(",", number + 3, len(headings), require_roles(headings), [])
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -84,9 +103,10 @@ def _without_header(lines: list[str], number: int, separator: str, roles: dict[s
     width = len(_split(lines[number], separator))
     for above, line in enumerate(lines[:number]):
         fields = _split(line, separator)
-        if sum(map(bool, fields)) >= 5 and len(fields) == width and separator != " ":
-            if not _holds_numbers(fields):
-                require_roles(fields)  # A header whose names are unknown, and whose order may be any.
+        is_whole = sum(map(bool, fields)) >= 5 and len(fields) == width and separator != " "
+        if is_whole and not _holds_numbers(fields):
+            require_roles(fields)  # A header whose names are unknown, and whose order may be any.
+        if is_whole or (len(fields) > 1 and re.match(r"\d", line) and all(map(_NUMBER.fullmatch, fields[-1:]))):
             raise InputError(f"row {above + 1} is neither a header nor a bar: {line[:80]!r}.")
     return Dialect(
         separator, number, width, roles, [f"it has no header, so its columns are taken as {', '.join(roles)}"]

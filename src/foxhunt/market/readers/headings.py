@@ -11,7 +11,7 @@ MAX_COLUMNS = 4096
 # Best first, in lower case, without punctuation or anything in brackets.
 _NAMES = {
     "time": "tsrecv tsevent ts timestamp datetime time bartime opentime timeutc utctime timestamputc datetimeutc utc "
-    "gmttime localtime timestampms unixtime unix epoch t dt",
+    "gmttime localtime timestampms unixtime unix epoch t dt hour",
     "date": "date tradedate tradingday day dtyyyymmdd",
     "open": "open openprice opening o",
     "high": "high highprice h",

@@ -5,7 +5,7 @@ import pyarrow as pa
 from foxhunt.market.readers.decoded import Opener
 
 # The second is a skippable frame, with which the parallel compressor begins.
-_CODECS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd", b"\x1f\x8b": "gzip"}
+_CODECS = {b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd", b"\x1f\x8b": "gzip", b"BZh": "bz2"}
 _BUFFER_BYTES = 4 * 2**20  # On S3, each read is a request.
 
 

@@ -77,7 +77,7 @@ def _from_bars(chunks: Iterator[Rows], options: ReadOptions) -> Decoded:
     stated = _DATABENTO_BAR_SECONDS.get(rows.text("rtype")[0].as_py()) if "rtype" in rows else None
     simulated = "simulated" in rows and bool(matches(rows.text("simulated"), "(?i:true|1)").any())
     seconds = 86_400 if times.dates_only else stated
-    return Decoded(table, seconds, times.zoned, simulated, [] if priced.all() else notes)
+    return Decoded(table, seconds, times.zoned, simulated, [*times.notes, *notes * (not priced.all())])
 
 
 def _prices(rows: Rows, role: str, decimal: str) -> Array:
@@ -115,7 +115,7 @@ def _from_ticks(chunks: Iterator[Rows], options: ReadOptions) -> Decoded:
     columns = bars.columns()
     table = pa.table(columns | {"contract": pa.array(list(ids)).take(columns["contract"])})
     table = table if "side" in rows else table.drop_columns(["signed_volume"])
-    return Decoded(table, options.tick_seconds, zoned, notes=bars.notes())
+    return Decoded(table, options.tick_seconds, zoned, notes=[*times.notes, *bars.notes()])
 
 
 def _ticks(rows: Rows, ts: Array, contract: Array, options: ReadOptions) -> Ticks:

@@ -7,28 +7,33 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
+from foxhunt.arrays import Array
 from foxhunt.errors import InputError
 from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
-from foxhunt.market.readers.dialect import Dialect, find_dialect
+from foxhunt.market.readers.dialect import Dialect, find_dialect, is_prose
 from foxhunt.market.readers.rows import Rows
 from foxhunt.market.readers.tables import decode_table
 
 MAX_LINE_BYTES = 2**20
 MAX_TITLE_LINES = 100
+_REMARK = re.compile(r'["# ]*([A-Za-z][a-z]+ ){2}.*')  # Such as Barchart's last line.
 
 
 def read_text(opener: Opener, options: ReadOptions) -> Decoded:
-    head = opener().read(MAX_LINE_BYTES)
+    head = _head(opener())
     encoding = "utf-16" if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     text = head.decode(encoding, errors="replace").removeprefix("\ufeff")
     if not text.strip():
         return Decoded.nothing("it is empty")
-    lines = re.split(r"\r\n|\r|\n", text, maxsplit=MAX_TITLE_LINES)
+    lines = re.split(r"\r\n|\r|\n", text, maxsplit=MAX_TITLE_LINES + 2)
     if len(lines) == 1 and len(head) == MAX_LINE_BYTES:
         raise InputError(f"row 1 is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
-    dialect = find_dialect(lines[:MAX_TITLE_LINES])
+    if len(lines) <= MAX_TITLE_LINES and len(head) < MAX_LINE_BYTES and is_prose(lines):
+        return Decoded.nothing("it holds no table")
+    dialect = find_dialect(lines[: MAX_TITLE_LINES + 1])
     if not any(line.strip() for line in lines[dialect.skipped :]) and len(head) < MAX_LINE_BYTES:
         return Decoded.nothing("it has a header and no rows")
     stream = opener()
@@ -39,11 +44,24 @@ def read_text(opener: Opener, options: ReadOptions) -> Decoded:
     return replace(decoded, notes=dialect.notes + decoded.notes)
 
 
+def _head(stream: pa.NativeFile) -> bytes:
+    head = b""
+    try:
+        while len(head) < MAX_LINE_BYTES and (piece := stream.read(2**14)):
+            head += piece
+    except OSError as error:
+        raise OSError(f"after row {len(head.splitlines())}: {error}") from None
+    return head
+
+
 def _rows(stream: pa.NativeFile, dialect: Dialect, encoding: str) -> Iterator[Rows]:
     misfits: list[csv.InvalidRow] = []
 
     def note_misfit(row: csv.InvalidRow) -> str:
         misfits.append(row)
+        if row.actual_columns == 1 and _REMARK.fullmatch(row.text):
+            dialect.notes.append(f"row {row.number} is a remark, and is passed over")
+            return "skip"
         return "error" if row.text.strip(f' \t"\x1a{dialect.separator}') else "skip"
 
     names = [str(column) for column in range(dialect.width)]
@@ -62,12 +80,13 @@ def _rows(stream: pa.NativeFile, dialect: Dialect, encoding: str) -> Iterator[Ro
                 invalid_row_handler=note_misfit,
             ),
             csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted.values(), pa.string()), include_columns=list({*wanted.values()})
+                column_types=dict.fromkeys(names, pa.binary()) | dict.fromkeys(wanted.values(), pa.string())
             ),
         ):
             blank = [row.number for row in misfits if row.number > last]
             numbers = np.setdiff1d(last + 1 + np.arange(len(batch) + len(blank)), blank, True)[: len(batch)]
             last = numbers[-1] if len(batch) else last
+            _refuse_swallowed_rows(batch, numbers, dialect)
             yield Rows(pa.table({role: batch.column(name) for role, name in wanted.items()}), numbers)
     except pa.ArrowInvalid as error:
         if "straddl" in str(error):
@@ -82,3 +101,11 @@ def _rows(stream: pa.NativeFile, dialect: Dialect, encoding: str) -> Iterator[Ro
         ) from None
     except OSError as error:
         raise OSError(f"after row {last}: {error}") from None
+
+
+def _refuse_swallowed_rows(batch: pa.RecordBatch, numbers: Array, dialect: Dialect) -> None:
+    """A quoted field may span lines, so a stray quote would take the rows up to the next one for its text."""
+    for column in batch.columns:
+        for row in np.flatnonzero(pc.match_substring(column, "\n").to_numpy(zero_copy_only=False)):
+            if column[row].cast(pa.binary()).as_py().count(dialect.separator.encode()) >= dialect.width - 1:
+                raise InputError(f"row {numbers[row]} opens a quote that runs over the rows below it. Remove it.")

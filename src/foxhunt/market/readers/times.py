@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date
 from typing import NamedTuple
+from zoneinfo import available_timezones
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 
 from foxhunt.arrays import Array
 from foxhunt.market.readers.rows import Rows, matches
-from foxhunt.market.sessions import DAY, HOUR, MINUTE, SECOND
+from foxhunt.market.sessions import DAY, HOUR, MINUTE, SECOND, to_utc
 
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[AaPp][Mm])?(?:Z|[+-]\d\d:?\d\d)?"
 MOMENT = (
@@ -19,7 +20,7 @@ MOMENT = (
     r"(?P<date>(?:19|20)\d{6}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,4}[-/. ]+[A-Za-z]{3,9}[-/., ]+\d{1,4}"
     r"|[A-Za-z]{3,9}[-. ]+\d{1,2}[-, ]+\d{2,4})"
     r"(?:[T,_ -]*(?P<clock>\d{1,2}:\d\d(?::\d\d)?|\d{6}|\d{4})(?:[.,: ](?P<fraction>\d{1,9}))? ?(?P<half>[AaPp][Mm])?"
-    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?)?)?"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z][A-Za-z]+/[A-Za-z_/]+)?)?"
 )
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}"
@@ -32,6 +33,7 @@ class Times(NamedTuple):
     ts: Array
     zoned: bool
     dates_only: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def to_times(rows: Rows, date_order: str | None) -> Times:
@@ -45,7 +47,7 @@ def to_times(rows: Rows, date_order: str | None) -> Times:
     else:
         times = _from_text(_with_date(rows), date_order)
     dates_only = times.dates_only or (not times.zoned and len(rows) > 1 and not np.any(times.ts % DAY))
-    return Times(times.ts, times.zoned or dates_only or "utc_time" in rows, dates_only)
+    return Times(times.ts, times.zoned or dates_only or "utc_time" in rows, dates_only, times.notes)
 
 
 def _with_date(rows: Rows) -> Rows:
@@ -53,9 +55,12 @@ def _with_date(rows: Rows) -> Rows:
     clock = rows.text("time")
     if "date" not in rows or not matches(clock[:1], rf"{CLOCK}|\d{{1,6}}").all():
         return rows
-    if matches(clock, r"\d+").all():  # 93000 for 09:30:00, or 930.
-        clock = pc.utf8_lpad(clock, 6 if pc.max(pc.utf8_length(clock)).as_py() > 4 else 4, "0")
     day = pc.replace_substring_regex(rows.text("date"), r"[T ]00:00:00[.0]*$", "")
+    if matches(day, r".*\d:\d\d.*").any():  # The date has its time with it.
+        return Rows(pa.table({"time": rows.text("date")}), rows.numbers)
+    if matches(clock, r"\d+").all():  # 93000 for 09:30:00, or 930, or 9.
+        digits = (pc.max(pc.utf8_length(clock)).as_py() + 1) // 2 * 2
+        clock = pc.utf8_rpad(pc.utf8_lpad(clock, digits, "0"), 4, "0")
     return Rows(pa.table({"time": pc.binary_join_element_wise(day, clock, " ")}), rows.numbers)
 
 
@@ -98,26 +103,32 @@ def _from_parts(rows: Rows, text: pa.Array, date_order: str | None) -> Times:
         rows.refuse(parsed == _INVALID, "time", "which is not a real date and time")
         return parsed
 
-    day_first = _is_day_first(rows, parts.field("date"), date_order)
+    day_first, notes = _is_day_first(rows, parts.field("date"), date_order)
     clock = pc.binary_join_element_wise(parts.field("clock"), parts.field("half"), " ")
     fraction = pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64()).to_numpy()
     has_zone = ~matches(parts.field("zone"), "")
     rows.refuse(has_zone != has_zone[0], "time", "and some rows name a zone while others do not")
     local = each(parts.field("date"), lambda day: _date(day, day_first)) + each(clock, _clock) + fraction
-    return Times(local - each(parts.field("zone"), _offset), bool(has_zone[0]), bool(matches(clock, " ").all()))
+    zone = parts.field("zone")[0].as_py()
+    if "/" in zone:
+        rows.refuse(~matches(parts.field("zone"), zone) | (zone not in available_timezones()), "time", "in an odd zone")
+    ts = to_utc(local, zone) if "/" in zone else local - each(parts.field("zone"), _offset)
+    return Times(ts, bool(has_zone[0]), bool(matches(clock, " ").all()), notes)
 
 
-def _is_day_first(rows: Rows, dates: pa.Array, date_order: str | None) -> bool:
+def _is_day_first(rows: Rows, dates: pa.Array, date_order: str | None) -> tuple[bool, tuple[str, ...]]:
     if date_order:
-        return date_order == "day-first"
+        return date_order == "day-first", ()
     distinct = [day for day in dates.unique().to_pylist() if re.fullmatch(_YEAR_LAST, day)]
     for day in distinct:
         first, second, _ = map(int, re.split(r"\D", day))
-        if "." in day or max(first, second) > 12:  # Nobody puts the month first between dots.
-            return second <= 12
+        if max(first, second) > 12:
+            return second <= 12, ()
+    if distinct and "." in distinct[0]:
+        return True, ("its dates are taken as day.month.year, as is usual with dots. If not, give --date-order",)
     cure = "where either the day or the month may come first. Give --date-order day-first or month-first"
     rows.refuse(matches(dates, _YEAR_LAST), "time", cure)
-    return False
+    return False, ()
 
 
 def _date(text: str, day_first: bool) -> int:
