@@ -5,8 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from foxhunt.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
+
+    from foxhunt.models.saved import SavedModel
 
 PathLike = str | os.PathLike[str]
 
@@ -28,31 +32,41 @@ class Run:
         """A row for each model."""
         import pandas as pd
 
-        return pd.DataFrame.from_dict(self.result["models"], orient="index").drop(columns=["folds", "seeds"])
+        models = self.result["models"]
+        rows = [{key: v for key, v in scores.items() if not isinstance(v, list | dict)} for scores in models.values()]
+        return pd.DataFrame(rows, pd.Index(models, name="model"))
+
+    def folds(self) -> "pd.DataFrame":
+        """A row for each model and fold."""
+        import pandas as pd
+
+        models = self.result["models"].items()
+        rows = [{"model": m, "fold": n, **fold} for m, scores in models for n, fold in enumerate(scores["folds"])]
+        return pd.DataFrame(rows).set_index(["model", "fold"])
 
     def positions(self) -> "pd.DataFrame":
         """A row for each test bar, model and seed."""
-        from pyarrow import parquet
+        from foxhunt.record import POSITIONS, RunFolder
 
-        from foxhunt.record import RunFolder
-
-        with (RunFolder.find(str(self.folder)) / "positions.parquet").open() as file:
-            return parquet.ParquetFile(file).read().to_pandas()
+        return (RunFolder.find(str(self.folder)) / POSITIONS).read_parquet().to_pandas()
 
 
 class Model:
-    """A saved model. The file holds its features, scaling and config, so it needs nothing of its run."""
+    """A saved model, which needs nothing of its run: a file, a folder of several seeds' files, or a models:/ URI."""
 
-    def __init__(self, file: PathLike) -> None:
-        from foxhunt.models.saved import SavedModel
-        from foxhunt.workspace import Location
+    def __init__(self, source: PathLike, *, workspace: PathLike | None = None) -> None:
+        from foxhunt.stages.predict import read_models
+        from foxhunt.workspace import Workspace
 
-        self._saved = SavedModel.read(Location.of(file))
+        self._seeds = read_models(str(source), Workspace.at(workspace))
 
     @property
     def description(self) -> dict[str, Any]:
         """`model`, `symbol`, `bar`, `features`, `policy`, `last_seen` and the rest of the file's header."""
-        return self._saved.header()
+        return self._seeds[0].header() | {
+            "seeds": len(self._seeds),
+            "stays_flat": all(s.policy["stays_flat"] for s in self._seeds),
+        }
 
     def predict(
         self,
@@ -70,17 +84,17 @@ class Model:
 
         first = predict.start_time(start)
         if isinstance(data, pd.DataFrame):
-            bars = predict.bars_of_table(self._saved, data, reading)
+            bars = predict.bars_of_table(self._seeds[0], data, reading)
         else:
-            bars = predict.read_bars(self._saved, _listed(data), reading, Workspace.at(workspace))
-        return predict.predict(self._saved, bars, first).to_pandas()
+            bars = predict.read_bars(self._seeds[0], _listed(data), reading, Workspace.at(workspace))
+        return predict.mean_of([predict.predict(seed, bars, first) for seed in self._seeds]).to_pandas()
 
     def export(self, file: PathLike, *, int8: bool = False) -> dict[str, Any]:
         """Do what `foxhunt export` does."""
         from foxhunt.models.export import export
         from foxhunt.workspace import Location
 
-        return export(self._saved, Location.of(file), int8)
+        return export(self._only(), Location.of(file), int8)
 
     def live(self, device: str = "auto") -> Callable[..., Any]:
         """A function of the exported network's inputs for one bar, such as `forecast(features=..., clock=...)`."""
@@ -88,7 +102,12 @@ class Model:
         from foxhunt.gpu.accelerator import Accelerator
         from foxhunt.models.live import Live
 
-        return Live(self._saved.portable(), Accelerator.of(load_config(settings={"gpu.device": device}).gpu))
+        return Live(self._only().portable(), Accelerator.of(load_config(settings={"gpu.device": device}).gpu))
+
+    def _only(self) -> "SavedModel":
+        if self._seeds[1:]:
+            raise InputError(f"This model is the mean of {len(self._seeds)} seeds. Give one seed's .safetensors file.")
+        return self._seeds[0]
 
 
 def _listed(data: PathLike | Sequence[PathLike]) -> list[str]:

@@ -1,18 +1,20 @@
 """Every package's settings, joined. A profile comes first, then a config file, then single settings."""
 
 import difflib
+import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from foxhunt.errors import InputError
 from foxhunt.features.config import FeaturesConfig
 from foxhunt.folds import FoldsConfig
-from foxhunt.gpu.config import GpuConfig
+from foxhunt.gpu.config import CardConfig, GpuConfig
 from foxhunt.judging.config import VerdictConfig
 from foxhunt.market.config import DataConfig, InstrumentConfig
 from foxhunt.models.dqn.config import DqnConfig
@@ -23,9 +25,10 @@ from foxhunt.trading.config import TradingConfig
 from foxhunt.workspace import Location
 
 Profile = Literal["smoketest", "localdev", "production"]
+CardName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?$")]
 DEFAULT_PROFILE: Profile = "localdev"
 BASELINE_NAMES = ("flat", "hold", "momentum", "ridge")
-_EXAMPLES = {"hours": "08:30-15:00", "session_start": "17:00"}
+_EXAMPLES = {"hours": "08:30-15:00", "session_start": "17:00", "[key]": "a5000, in small letters"}
 
 
 class Config(Section):
@@ -49,6 +52,7 @@ class Config(Section):
     dqn: DqnConfig = DqnConfig()
     tft: TftConfig = TftConfig()
     gpu: GpuConfig = GpuConfig()
+    cards: dict[CardName, CardConfig] = {}
     verdict: VerdictConfig = VerdictConfig()
     tracking: TrackingConfig = TrackingConfig()
 
@@ -73,12 +77,37 @@ def load_config(
     defaults: Mapping[str, Any] | None = None,
 ) -> Config:
     """`defaults` are a command's own, and stand between the profile and the file."""
-    given = (dict(flattened(_read_toml(Location.of(file)))) if file else {}) | dict(flattened(settings or {}))
-    profile = profile or given.get("profile", default_profile or DEFAULT_PROFILE)
-    if profile not in get_args(Profile):
-        raise InputError(f"There is no profile {profile}. Choose one of {', '.join(get_args(Profile))}.")
-    preset = tomllib.loads((resources.files("foxhunt") / "profiles" / f"{profile}.toml").read_text())
-    return validated(_nested(dict(flattened(preset)) | dict(defaults or {}) | given | {"profile": profile}))
+    layers = layers_of(profile, file, settings, default_profile, defaults)
+    return validated(_nested({key: value for _, layer in layers for key, value in layer.items()}))
+
+
+def layers_of(
+    profile: str | None,
+    file: str | os.PathLike[str] | None,
+    settings: Mapping[str, Any] | None,
+    default_profile: str | None = None,
+    defaults: Mapping[str, Any] | None = None,
+) -> list[tuple[str, dict[str, Any]]]:
+    """Each source of settings, with what it gives. A later one wins."""
+    written = _flat(_read_toml(Location.of(file))) if file else {}
+    typed = _flat(settings or {}) | ({"profile": profile} if profile else {})
+    name = (written | typed).get("profile", default_profile or DEFAULT_PROFILE)
+    if name not in get_args(Profile):
+        raise InputError(f"There is no profile {name}. Choose one of {', '.join(get_args(Profile))}.")
+    preset = _flat(tomllib.loads((resources.files("foxhunt") / "profiles" / f"{name}.toml").read_text()))
+    own = {"profile": name, **(defaults or {})}
+    return [(f"profile {name}", preset), ("default", own), (str(file), written), ("command line", typed)]
+
+
+def _flat(content: Mapping[str, Any]) -> dict[str, Any]:
+    """With instruments in capitals, however they were written."""
+    return {re.sub(r"^(instruments\.)([^.]+)", lambda m: m[1] + m[2].upper(), key): v for key, v in flattened(content)}
+
+
+def departures(config: Config) -> dict[str, Any]:
+    """The settings that differ from the profile's."""
+    preset, own = (dict(flattened(each.model_dump(mode="json"))) for each in (load_config(config.profile), config))
+    return {key: value for key, value in own.items() if value != preset.get(key)}
 
 
 def changed(config: Config, settings: Mapping[str, Any]) -> Config:
@@ -106,6 +135,20 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
+def format_settings(settings: Mapping[str, Any]) -> list[str]:
+    """What `parse_settings` reads."""
+    return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+
+
+def as_toml(settings: Mapping[str, Any]) -> str:
+    def quoted(key: str) -> str:
+        return ".".join(
+            step if re.fullmatch(r"[\w-]+", step, re.ASCII) else json.dumps(step) for step in key.split(".")
+        )
+
+    return "".join(f"{quoted(key)} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
+
+
 def flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in content.items():
         if isinstance(value, Mapping):
@@ -118,8 +161,6 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     content: dict[str, Any] = {}
     for key, value in flat.items():
         *path, name = key.split(".")
-        if path[:1] == ["instruments"]:
-            path[1:2] = [root.upper() for root in path[1:2]]
         section = content
         for step in path:
             section = section.setdefault(step, {})
@@ -149,7 +190,6 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"{subject}: {problem['msg'].removeprefix('Value error, ')}."
     if isinstance(problem["input"], dict) and problem["input"]:
         key = next(flattened(problem["input"], f"{key}."))[0]
-    instrument = {path[1]: InstrumentConfig()} if path[0] == "instruments" else {}
-    known = Config(instruments=instrument)
+    known = Config.model_validate({path[0]: {path[1]: {}}} if path[0] in ("instruments", "cards") else {})
     nearest = difflib.get_close_matches(key.lower(), dict(flattened(known.model_dump())), n=1, cutoff=0)
     return f"There is no setting {key}. Did you mean {nearest[0]}?"

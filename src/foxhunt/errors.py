@@ -1,5 +1,6 @@
 """The errors that a user is meant to read. Anything else that escapes is a bug."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,10 @@ class InputError(Exception):
 
 class Damaged(InputError):
     """A stored file is not as it was written."""
+
+
+class TrackingError(InputError):
+    """MLflow cannot be reached, or refuses."""
 
 
 class CheckFailed(Exception):
@@ -23,3 +28,8 @@ def requiring(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InputError(f"This needs {error.name}. Install it with: pip install 'foxhunt[{extra}]'") from None
+
+
+def redacted(text: str) -> str:
+    """Without the user and password that a URI may hold."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -31,6 +31,8 @@ class FoldsConfig(Section):
     """Whether the start of the training range moves forward, or stays at the first session."""
     embargo: int = Field(0, ge=0)
     """Sessions left out at the end of each training and validation range."""
+    tuned_until: date | None = None
+    """The last session that the settings were tuned on, as `foxhunt tune` records it. Testing must start after it."""
 
     @model_validator(mode="after")
     def _all_durations_or_none(self) -> Self:
@@ -88,7 +90,23 @@ def cut_folds(session: Array, config: FoldsConfig) -> list[Fold]:
             if stop <= start:
                 raise InputError(f"The {name} range of fold {number} is empty. Lengthen it, or lower folds.embargo.")
         folds.append(Fold(*(range(row[start], row[stop]) for start, stop in spans.values())))
+    if config.tuned_until and (first_tested := days[cuts[0][2]].item()) <= config.tuned_until:
+        raise InputError(
+            f"The settings were tuned on data up to {config.tuned_until}, and testing would start on {first_tested}. "
+            "Use the data and folds that they were tuned with, or lengthen folds.train."
+        )
     return folds
+
+
+def latest_fold(session: Array, train: int, validation: int, config: FoldsConfig) -> Fold:
+    """Of so many sessions, ending with the data. Its test range is the future, and so is empty."""
+    row = [*run_starts(session).tolist(), len(session)]
+    stop = len(row) - 1 - validation - config.embargo
+    if stop < train:
+        needed = train + validation + config.embargo
+        raise InputError(f"The data has {len(row) - 1} sessions, and a refit needs {needed}. Give the history too.")
+    first = 0 if config.window == "expanding" else stop - train
+    return Fold(range(row[first], row[stop]), range(row[-1 - validation], row[-1]), range(row[-1], row[-1]))
 
 
 def _cuts_by_ratio(sessions: int, folds: int) -> list[tuple[int, int, int, int]]:

@@ -2,16 +2,28 @@
 
 import json
 import math
+import re
 import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
 
 from foxhunt.errors import InputError
-from foxhunt.workspace import Location, Workspace
+from foxhunt.workspace import Location, Workspace, key_of
 
 WEIGHTS = "model.safetensors"
 LOSSES = "training_losses.csv"
-OUTPUTS = ["config.json", "result.json", "report.html", "positions.parquet"]
+POSITIONS, TEST_BARS = "positions.parquet", "test_bars.parquet"
+OUTPUTS = ["config.json", "result.json", "report.html", POSITIONS]
+SHELVES = ("runs", "tunings", "checks")  # The workspace's folders of records.
+
+
+def plain_name(name: str) -> str:
+    """Fit for a path or a metric, whatever a user has called something."""
+    if re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", name, re.ASCII):
+        return name
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40].strip('_') or 'x'}-{key_of(name)[:6]}"
 
 
 @dataclass(frozen=True)
@@ -33,10 +45,18 @@ class RunFolder:
     @classmethod
     def find(cls, where: str, workspace: Workspace | None = None) -> Self:
         """The run at a path or URI, or of that name in the workspace."""
-        for root in [Location.of(where), *([workspace.runs / where] if workspace else [])]:
+        for root in [Location.of(where), *(workspace.root / shelf / where for shelf in SHELVES if workspace)]:
             if (root / "config.json").exists():
                 return cls(root)
         raise InputError(f"{where} is not a run: it holds no config.json. Give a folder that `foxhunt run` printed.")
+
+    @classmethod
+    def all_in(cls, workspace: Workspace, shelves: Sequence[str] = SHELVES) -> list[Self]:
+        folders = (folder for shelf in shelves for folder in (workspace.root / shelf).folders())
+        return [cls(folder) for folder in folders if (folder / "config.json").exists()]
+
+    def alone(self) -> AbstractContextManager[None]:
+        return (self / "run").lock(f"Another process is working on {self.root.name}. Waiting for it.")
 
     def __truediv__(self, name: str) -> Location:
         return self.root / name
@@ -51,14 +71,17 @@ class RunFolder:
     def job(self, job: Job) -> Location:
         return self.root / "models" / str(job)
 
-    def output_of(self, stage: str, name: str) -> dict[str, Any]:
-        """A manifest that an earlier stage must have written."""
+    def require(self, stage: str, name: str) -> None:
+        """A file that an earlier stage must have written."""
         if not (self / name).exists():
             raise InputError(f"{self.root} has no {name} yet. Run `foxhunt stage {stage} --run {self.root}` first.")
+
+    def output_of(self, stage: str, name: str) -> dict[str, Any]:
+        self.require(stage, name)
         return (self / name).read_manifest()
 
     def is_finished(self) -> bool:
-        return all((self / name).exists() for name in OUTPUTS)
+        return all((self / name).exists() for name in [*OUTPUTS, TEST_BARS])
 
     def mlflow_run_id(self) -> str | None:
         link = self / "mlflow.json"
@@ -87,12 +110,30 @@ class EventLog:
     def begin(self, params: dict[str, Any], tags: dict[str, str]) -> None:
         self._append("begin", {"params": params, "tags": tags})
 
-    def metrics(self, group: str, values: dict[str, Any], step: int = 0) -> None:
-        finite = {name: value for name, value in values.items() if value is not None and math.isfinite(value)}
-        self._append(f"{group}@{step}", {"metrics": finite, "step": step})
+    def tag(self, name: str, tags: dict[str, str]) -> None:
+        self._append(name, {"tags": tags})
 
-    def end(self, files: list[str], tags: dict[str, str] | None = None) -> None:
-        self._append("end", {"files": files, "tags": tags or {}})
+    def metrics(self, group: str, values: Mapping[str, Any], step: int = 0) -> None:
+        self._append(f"{group}@{step}", {"metrics": _finite(values), "step": step})
+
+    def reading(self, reading: Mapping[str, Any], machine: Mapping[str, float]) -> None:
+        self.metrics(
+            "curves", {name: v for name, v in reading.items() if name != "step"} | dict(machine), reading["step"]
+        )
+
+    def judged(self, tries: int, metrics: Mapping[str, Any], tags: dict[str, str], files: Sequence[str] = ()) -> None:
+        """A finding that a later one, made after more tries, replaces."""
+        self._append(f"judged@{tries}", {"metrics": _finite(metrics), "step": 0, "tags": tags, "files": list(files)})
+
+    def end(
+        self, files: Sequence[str], tags: dict[str, str] | None = None, model: Sequence[str] = (), failed: bool = False
+    ) -> None:
+        """`model` names the weights to log as one model."""
+        status = "FAILED" if failed else "FINISHED"
+        self._append("end", {"files": list(files), "tags": tags or {}, "model": list(model), "status": status})
+
+    def tags(self) -> dict[str, str]:
+        return {name: value for event in self.events for name, value in event.get("tags", {}).items()}
 
     def _append(self, name: str, content: dict[str, Any]) -> None:
         if any(event["event"] == name for event in self.events):
@@ -103,3 +144,8 @@ class EventLog:
     def save(self) -> None:
         """Whole, since object storage cannot append and the log is small."""
         self.file.write("".join(json.dumps(event) + "\n" for event in self.events).encode())
+
+
+def _finite(values: Mapping[str, Any]) -> dict[str, float]:
+    """MLflow would store anything else as zero."""
+    return {name: value for name, value in values.items() if value is not None and math.isfinite(value)}

@@ -4,7 +4,8 @@ import json
 import logging
 import os
 import uuid
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -84,6 +85,10 @@ class Location:
         files = sorted((info for info in found if info.is_file), key=lambda info: info.path)
         return {Location(("" if self.is_local else S3) + info.path): info for info in files}
 
+    def folders(self) -> list["Location"]:
+        found = self._store.get_file_info(fs.FileSelector(self._path, allow_not_found=True))
+        return sorted(self / info.base_name for info in found if info.type == fs.FileType.Directory)
+
     def remove(self) -> None:
         (self._store.delete_dir if self.is_folder() else self._store.delete_file)(self._path)
 
@@ -141,12 +146,49 @@ class Location:
         log.warning("%s is damaged, and is made again.", self)
         return False
 
-    def write_parquet(self, table: pa.Table) -> None:
+    @contextmanager
+    def lock(self, waiting: str | None = None) -> Iterator[None]:
+        """Among the processes that share a file system. S3 has no locks, and there every write is safe to repeat."""
+        if not self.is_local:
+            yield
+            return
+        from filelock import FileLock, Timeout
+
+        try:
+            lock = FileLock((self.parent / f".{self.name}.lock").uri)
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                if waiting:
+                    log.info("%s", waiting)
+                lock.acquire()
+        except OSError as error:
+            raise OSError(f"{self.parent} cannot be written: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write_parquet(self, content: pa.Table | Iterable[pa.Table]) -> None:
+        """Several tables are taken one at a time."""
         from pyarrow import parquet
 
-        sink = pa.BufferOutputStream()
-        parquet.write_table(table, sink, compression="zstd")
+        sink, writer = pa.BufferOutputStream(), None
+        for table in [content] if isinstance(content, pa.Table) else content:
+            writer = writer or parquet.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True)
+            writer.write_table(table)
+        assert writer is not None
+        writer.close()
         self.write(sink.getvalue())
+
+    def read_parquet(self, columns: list[str] | None = None) -> pa.Table:
+        from pyarrow import parquet
+
+        content = pa.BufferReader(self.read())
+        try:
+            return parquet.ParquetFile(content, page_checksum_verification=True).read(columns)
+        except (OSError, pa.ArrowException):
+            raise Damaged(f"{self} is damaged. Delete it and run again to rebuild it.") from None
 
     def write_table(self, table: pa.Table) -> str:
         """Store a table as Arrow, and return its checksum."""

@@ -5,16 +5,18 @@ from typing import Annotated
 
 import typer
 
-from foxhunt.cli import cache, data, features, hardware, models, pipeline, stage, tools, train
+from foxhunt.cli import cache, data, features, hardware, judging, models, pipeline, stage, tools, train, tune
 from foxhunt.console import show_logs, stderr
 from foxhunt.errors import CheckFailed, InputError
 from foxhunt.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (pipeline.run, pipeline.demo, train.train, pipeline.compare, models.predict, models.export):
-    app.command()(command)
-for command in (data.inspect, data.extract, data.split, data.simulate, features.features, hardware.vram, tools.ui):
+for command in (
+    *(pipeline.run, pipeline.demo, train.train, tune.tune, judging.compare, judging.promote),
+    *(models.predict, models.export, data.inspect, data.extract, data.split, data.simulate, features.features),
+    *(hardware.vram, tools.ui, tools.sync),
+):
     app.command()(command)
 app.add_typer(cache.app, name="cache")
 app.add_typer(stage.app, name="stage")

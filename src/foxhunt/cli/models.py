@@ -8,7 +8,9 @@ from foxhunt.cli.options import Data, Json, Reading, Text, WorkspacePath, with_c
 from foxhunt.cli.printing import emit, show_facts, show_table, stdout
 from foxhunt.errors import InputError
 
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .safetensors file that training wrote.")]
+ModelFile = Annotated[
+    str, Argument(metavar="MODEL", help="A .safetensors file, or a URI such as models:/NAME@champion.")
+]
 SHOWN_ROWS = 10
 
 
@@ -32,15 +34,14 @@ def predict(
 
     if output and not output.lower().endswith((".parquet", ".csv")):
         raise InputError(f"--output {output}: end its name in .parquet or .csv.")
-    loaded = Model(model)
+    loaded = Model(model, workspace=workspace)
     frame = loaded.predict(data, start=start, workspace=workspace, **options.reading())
     file = Location.of(output) if output else None
     if file:
         is_csv = file.name.lower().endswith(".csv")
         file.write(frame.to_csv(index=False).encode() if is_csv else frame.to_parquet(index=False))
     latest = [row | {"ts": iso(row["ts"].value)} for row in frame.tail(SHOWN_ROWS).to_dict("records")]
-    about = {name: loaded.description[name] for name in ("model", "symbol", "bar", "last_seen")}
-    about["stays_flat"] = loaded.description["policy"]["stays_flat"]
+    about = {name: loaded.description[name] for name in ("model", "symbol", "bar", "last_seen", "stays_flat")}
     emit(about | {"rows": len(frame), "output": file and file.uri, "latest": latest}, json, _show_prediction)
 
 
@@ -62,6 +63,7 @@ def export(
     model: ModelFile,
     output: Annotated[Text, Option(metavar="FILE.onnx", help="Default: beside the model.")] = None,
     int8: Annotated[bool, Option("--int8", help="Store the weights as int8, a quarter of the size.")] = False,
+    workspace: WorkspacePath = None,
     json: Json = False,
 ) -> None:
     """Write a saved model as ONNX, after checking it against torch with onnxruntime.
@@ -70,8 +72,10 @@ def export(
     """
     from foxhunt.api import Model
 
+    if not (output or model.endswith(".safetensors")):
+        raise InputError(f"{model} is not a file, so say with --output where its ONNX is to go.")
     target = output or model.removesuffix(".safetensors") + ".int8" * int8 + ".onnx"
-    emit(Model(model).export(target, int8=int8), json, _show_export)
+    emit(Model(model, workspace=workspace).export(target, int8=int8), json, _show_export)
 
 
 def _show_export(content: dict[str, Any]) -> None:

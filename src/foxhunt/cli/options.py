@@ -19,6 +19,7 @@ WorkspacePath = Annotated[
     Text, Option(metavar="DIR", help="Where the cache and runs go. Default: $FOXHUNT_WORKSPACE or ./foxhunt-workspace.")
 ]
 Models = Annotated[Text, Option(metavar="dqn,tft", help="The learners to train. The baselines always run.")]
+Trials = Annotated[int, Option(min=1, max=100_000, help="How many trials the study is to have in all.")]
 WorkerCount = Annotated[int | None, Option(min=1, help="Local workers. Default: one for each core.")]
 Scheduler = Annotated[
     Text, Option(metavar="ADDRESS", help="A Dask scheduler whose workers see the data and workspace.")

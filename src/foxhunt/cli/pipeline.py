@@ -1,11 +1,7 @@
 """The commands that train and compare."""
 
-from typing import Annotated, Any
-
-from typer import Argument
-
 from foxhunt.cli.data import Days, Edge, write_simulation
-from foxhunt.cli.options import Common, Data, Json, Models, WorkspacePath, with_common
+from foxhunt.cli.options import Common, Data, Models, with_common
 from foxhunt.cli.printing import emit, show_result
 
 
@@ -32,26 +28,3 @@ def demo(common: Common, models: Models = None, days: Days = 72, edge: Edge = "c
     file = workspace.root / "demo" / "simulated.parquet"
     write_simulation(file, days, edge, config.seed)
     emit(run_locally([file.uri], config, workspace).result(), common.json, show_result)
-
-
-def compare(
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Run folders, or their names in the workspace.")],
-    workspace: WorkspacePath = None,
-    json: Json = False,
-) -> None:
-    """Compare each run's trained models with the baselines.
-
-    Example: foxhunt compare foxhunt-workspace/runs/*
-    """
-    from foxhunt.record import RunFolder
-    from foxhunt.stages import pod
-    from foxhunt.workspace import Workspace
-
-    folders = [RunFolder.find(name, Workspace.at(workspace)) for name in runs]
-    results = [pod.compare(folder.root.uri) for folder in folders]
-    emit({"runs": results}, json, _show_results)
-
-
-def _show_results(content: dict[str, Any]) -> None:
-    for result in content["runs"]:
-        show_result(result)

@@ -33,15 +33,19 @@ def show_facts(facts: Mapping[str, Any]) -> None:
         stdout.print(f"{name.replace('_', ' '):<{width}}  {text}")
 
 
+def show_heading(result: Mapping[str, Any], sessions: str = "test sessions") -> None:
+    data, test = result["data"], result["test"]
+    market = "SIMULATED " * data["simulated"] + data["symbol"]
+    stdout.print(f"\n{market}: {test['sessions']} {sessions}, {test['first']} to {test['last']}, after costs\n")
+
+
 def show_result(result: Mapping[str, Any]) -> None:
     from foxhunt.judging import table
 
-    data, test, models = result["data"], result["test"], result["models"]
-    market = f"SIMULATED {data['symbol']}" if data["simulated"] else data["symbol"]
-    stdout.print(f"\n{market}: {test['sessions']} test sessions, {test['first']} to {test['last']}, after costs\n")
-    rows = [[name, *table.cells(scores), scores["verdict"]] for name, scores in models.items()]
-    show_table(["Model", *table.HEADINGS, "Verdict"], rows, left=(0, len(table.HEADINGS) + 1))
-    if notes := list(table.notes(models)):
+    show_heading(result)
+    rows = [[name, *table.cells(scores), scores["verdict"]] for name, scores in result["models"].items()]
+    show_table(["Model", *map(table.heading, table.HEADLINE), "Verdict"], rows, left=(0, len(table.HEADLINE) + 1))
+    if notes := list(table.notes(result)):
         stdout.print("\n" + "\n".join(notes))
     stdout.print(f"\nVerdict: {result['verdict']}.", style=VERDICT_STYLES[result["verdict"]], end=" ")
     stdout.print(f"{result['reason']}\nReport: {result['report']}")

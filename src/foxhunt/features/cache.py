@@ -98,20 +98,25 @@ class Dataset:
     def parts(self) -> list[Part]:
         return [Part(self.cache / "parts" / part["key"]) for part in self.manifest["parts"]]
 
+    def is_built(self) -> bool:
+        return all(part.is_built() for part in self.parts())
+
     def bars(self, rows: range | None = None) -> Bars:
         return Bars.from_table(self._read("bars", range(len(self)) if rows is None else rows))
 
     def volatility(self, rows: range) -> Array:
         return np.asarray(self._read("volatility", rows)["volatility"])
 
-    def features(self, rows: range) -> pa.Table:
-        return self._read("features", rows)
+    def features(self, rows: range, names: list[str] | None = None) -> pa.Table:
+        return self._read("features", rows, names)
 
-    def _read(self, name: str, rows: range) -> pa.Table:
+    def _read(self, name: str, rows: range, columns: list[str] | None = None) -> pa.Table:
         tables, start = [], 0
         for part, entry in zip(self.parts(), self.manifest["parts"], strict=True):
             first, stop = max(rows.start - start, 0), min(rows.stop - start, entry["rows"])
             if first < stop:
-                tables.append(part.read(name)[first:stop])
+                table = part.read(name)[first:stop]
+                # A copy of a few columns lets go of the part.
+                tables.append(pa.table({c: np.array(table[c]) for c in columns}) if columns else table)
             start += entry["rows"]
         return pa.concat_tables(tables)

@@ -24,3 +24,14 @@ class GpuConfig(Section):
     @classmethod
     def _with_unit(cls, size: Any) -> Any:
         return re.sub(r"(?i)\s*g(i?b)?$", "", size) if isinstance(size, str) else size
+
+
+class CardConfig(Section):
+    """Whatever is left out comes from the built-in table."""
+
+    gib: float | None = Field(None, gt=0)
+    """The card's memory."""
+    price: float | None = Field(None, ge=0)
+    """Dollars an hour."""
+    speed: float | None = Field(None, gt=0)
+    """Its speed over an H100's, for estimates of time."""

@@ -22,6 +22,13 @@ def choose_device(wanted: str) -> torch.device:
     return torch.device("cpu" if problem or wanted == "cpu" else "cuda")
 
 
+def visible_cards(wanted: str) -> list[str]:
+    """Each as CUDA_VISIBLE_DEVICES names it."""
+    count = 0 if wanted == "cpu" else torch.cuda.device_count()
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
+
+
 def describe(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
 

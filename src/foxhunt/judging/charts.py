@@ -1,66 +1,79 @@
-"""Charts as inline SVG, which shows wherever HTML does, with no script."""
+"""The report's charts of money and folds."""
 
-import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from foxhunt.arrays import Array
+from foxhunt.judging.drawing import BLUE, INK, ORANGE, canvas, chart, colours, dated, in_money, legend
 from foxhunt.judging.scores import Book
 from foxhunt.trading.metrics import drawdown
 
-COLOURS = {
-    "dqn": "#d9541e",
-    "tft": "#1f6fb2",
-    "flat": "#9aa3ab",
-    "hold": "#3d4650",
-    "momentum": "#b08bc4",
-    "ridge": "#4aa378",
-}
-STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "foxhunt",
-    "font.family": "sans-serif",
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.color": "#e8eaed",
-}
-POINTS = 1500
+POINTS, MARKED_FOLDS = 1500, 40
+RANGES = {"train": "#c4c9cf", "validation": BLUE, "test": ORANGE}
 
 
-def equity_chart(books: Mapping[str, Book], fold_starts: Array) -> str:
-    with mpl.rc_context(STYLE):
-        figure = Figure(figsize=(9.6, 5.4), layout="constrained")
-        equity, below_peak = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-        for name, book in books.items():
-            rows = np.unique(np.linspace(0, len(book.pnl) - 1, POINTS).astype(int))
-            times = book.bars.ts[rows].astype("datetime64[ns]")
-            line = {"color": COLOURS.get(name), "linewidth": 1.8 if name in ("dqn", "tft") else 1.1}
-            equity.plot(times, np.cumsum(book.pnl)[rows], label=name, **line)
-            below_peak.plot(times, -drawdown(book.pnl)[rows], **line)
-        for axes, label in ((equity, "P&L after costs"), (below_peak, "Drawdown")):
-            _money_over_time(axes, label, fold_starts)
-        figure.legend(loc="outside upper center", ncols=len(books), frameon=False)
-        return _svg(figure)
+@chart
+def equity_chart(books: Mapping[str, Book], models: Sequence[str], fold_starts: Array) -> Figure:
+    figure = canvas(5.2)
+    equity, below_peak = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    for name, colour in colours(books).items():
+        book = books[name]
+        rows = np.unique(np.linspace(0, len(book.pnl) - 1, POINTS).astype(int))
+        times = book.bars.ts[rows].astype("datetime64[ns]")
+        line = {"color": colour, "linewidth": 1.8 if name in models else 1.1, "zorder": 2 + (name in models)}
+        equity.plot(times, np.cumsum(book.pnl)[rows], **line)
+        below_peak.plot(times, -np.maximum.reduceat(drawdown(book.pnl), rows), **line)
+    for axes, label in ((equity, "P&L after costs"), (below_peak, "Drawdown")):
+        in_money(axes, label)
+        dated(axes)
+        for start in fold_starts.astype("datetime64[ns]") if len(fold_starts) <= MARKED_FOLDS else []:
+            axes.axvline(start, color="#c4c9cf", linewidth=0.7, linestyle=":")
+    legend(figure, equity, books)
+    return figure
 
 
-def _money_over_time(axes: Axes, label: str, fold_starts: Array) -> None:
-    axes.set_ylabel(label)
-    axes.yaxis.set_major_formatter("{x:,.0f}")
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
-    axes.grid(visible=False, axis="x")
-    for start in fold_starts.astype("datetime64[ns]"):
-        axes.axvline(start, color="#c4c9cf", linewidth=0.7, linestyle=":")
+@chart
+def timeline_chart(folds: Sequence[Mapping[str, Any]]) -> Figure:
+    figure = canvas(min(1 + 0.28 * len(folds), 5))
+    axes = figure.subplots()
+    for name, colour in RANGES.items():
+        first, last = np.array([fold["sessions"][name] for fold in folds], "datetime64[D]").T
+        axes.hlines(range(len(folds)), first, last + 1, colour, linewidth=min(12, 230 / len(folds)), label=name)
+    axes.set(ylabel="Fold", ylim=(len(folds) - 0.4, -0.6))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.grid(visible=False)
+    dated(axes)
+    for handle in figure.legend(loc="outside upper center", ncols=3).get_lines():
+        handle.set_linewidth(8)
+    return figure
 
 
-def _svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-    return text.getvalue()[text.getvalue().index("<svg") :]
+@chart
+def cost_chart(books: Mapping[str, Book], cost: float) -> Figure:
+    """The positions stay as they were chosen, so P&L falls in a straight line."""
+    figure, terms = canvas(3.2), next(iter(books.values())).terms
+    axes, costs = figure.subplots(), np.array([0, 3 * (cost or terms.tick * terms.multiplier / 2)])
+    for name, colour in colours(books).items():
+        axes.plot(costs, books[name].pnl.sum() + (cost - costs) * books[name].traded.sum(), color=colour)
+    axes.axvline(cost, color=INK, linewidth=0.8, linestyle=":")
+    axes.set(xlabel="Cost of a contract and side", xlim=costs)
+    in_money(axes, "P&L")
+    legend(figure, axes, books)
+    return figure
+
+
+@chart
+def learning_chart(curves: Mapping[str, Sequence[Sequence[Mapping[str, Any]]]]) -> Figure:
+    """For each model, each job's readings."""
+    figure = canvas(3)
+    for axes, (model, jobs) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
+        for readings in jobs[:MARKED_FOLDS]:
+            for key, colour in (("train_loss", "#aab1b8"), ("val_loss", colours([model])[model])):
+                known = [row for row in readings if row.get(key) is not None]
+                axes.plot([r["step"] for r in known], [r[key] for r in known], ".-", color=colour, linewidth=1, ms=3)
+        axes.set(title=f"{model}: loss in training (grey) and on validation", xlabel="Updates")
+    return figure

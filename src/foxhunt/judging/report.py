@@ -1,4 +1,4 @@
-"""One self-contained HTML page. Every value is escaped; only the charts go in as markup."""
+"""Self-contained HTML pages. Every value is escaped; only the charts go in as markup."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,9 +9,9 @@ from markupsafe import Markup
 from foxhunt.judging import table
 
 
-def render_report(result: Mapping[str, Any], settings: Mapping[str, Any], charts: Mapping[str, str]) -> str:
+def render(page: str, charts: Mapping[str, str], **values: Any) -> bytes:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("foxhunt.judging", "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("foxhunt.judging", "pages"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     drawn = {name: Markup(svg) for name, svg in charts.items()}
-    return environment.get_template("report.html").render(result=result, settings=settings, charts=drawn, table=table)
+    return environment.get_template(page).render(charts=drawn, table=table, **values).encode()

@@ -1,16 +1,20 @@
 """Edge, no edge, or too little data, with the reason in one sentence."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
-from foxhunt.judging.bootstrap import best_of_p_values, sharpe_interval
+from foxhunt.judging.bootstrap import DRAWS, LEVEL, Outcome, best_of, sharpe_interval
 from foxhunt.judging.config import VerdictConfig
+from foxhunt.judging.overfitting import deflated_sharpe, overfitting_probability, probabilistic_sharpe
 from foxhunt.judging.scores import Book
+from foxhunt.judging.tries import Try, is_candidate
+from foxhunt.trading.metrics import sharpe
 
 EDGE, NO_EDGE, TOO_LITTLE_DATA = "edge", "no edge", "too little data"
-LEVEL = 0.025
 MIN_SESSIONS = 20
 
 
@@ -18,43 +22,84 @@ MIN_SESSIONS = 20
 class Verdict:
     verdict: str
     reason: str
+    more_days: int | None = None
 
 
-def judge_models(books: Mapping[str, Book], config: VerdictConfig) -> dict[str, Verdict]:
-    # A position that never changes is no candidate: all that is left of its P&L is its costs.
-    excess = {
-        name: book.daily_excess for name, book in books.items() if np.ptp(book.held) and len(book.daily) >= MIN_SESSIONS
-    }
-    p_values = (
-        dict(zip(excess, best_of_p_values(np.column_stack(list(excess.values()))), strict=True)) if excess else {}
-    )
-    return {name: _judge(book, p_values.get(name, 1.0), config) for name, book in books.items()}
+class Judgement:
+    """Of books on the same bars, among all else that was tried on those days."""
+
+    def __init__(self, books: Mapping[str, Book], tried: Sequence[Try], config: VerdictConfig) -> None:
+        self.books, self.config = books, config
+        days = np.unique(next(iter(books.values())).bars.session).astype(str).tolist()
+        own = {name: Try.of(book) for name, book in books.items() if is_candidate(book)}
+        field = dict(sorted({attempt.key: attempt for attempt in [*tried, *own.values()]}.items()))
+        self.candidates = len(field)
+        self.pnl = np.array([t.on(days, t.pnl) for t in field.values()]).reshape(-1, len(days)).T
+        excess = np.array([t.on(days, t.excess) for t in field.values()]).T
+        outcomes = dict(zip(field, best_of(excess), strict=True)) if field and len(days) >= MIN_SESSIONS else {}
+        self.outcomes = {name: outcomes[attempt.key] for name, attempt in own.items() if outcomes}
+        self.verdicts = {name: self._judge(book, self.outcomes.get(name)) for name, book in books.items()}
+
+    def of_model(self, name: str) -> dict[str, Any]:
+        daily = self.books[name].daily
+        return asdict(self.verdicts[name]) | {
+            "p_value": self.outcomes[name].p_value if name in self.outcomes else None,
+            "probabilistic_sharpe": probabilistic_sharpe(daily),
+            "deflated_sharpe": deflated_sharpe(daily, self.pnl),
+        }
+
+    def of_run(self, models: Sequence[str]) -> dict[str, Any]:
+        """The best verdict among `models`."""
+        said = {name: self.verdicts[name] for name in models}
+        verdict = min((v.verdict for v in said.values()), key=[EDGE, TOO_LITTLE_DATA, NO_EDGE].index)
+        names = [name for name in said if said[name].verdict == verdict]
+        subject = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        more = min(filter(None, (said[name].more_days for name in names)), default=None)
+        reason = {
+            EDGE: f"{subject} made money on unseen data after costs, more than {self._luck} explains.",
+            TOO_LITTLE_DATA: f"The result of {subject} cannot be told from luck yet; {_settled_by(more or 0)}.",
+            NO_EDGE: f"{subject} showed no edge on unseen data after costs.",
+        }[verdict]
+        field = {"candidates": self.candidates, "overfitting_probability": overfitting_probability(self.pnl)}
+        return asdict(Verdict(verdict, reason, more)) | field
+
+    @property
+    def _luck(self) -> str:
+        return f"the luck of {self.candidates:,} tries" if self.candidates > 1 else "luck"
+
+    def _judge(self, book: Book, outcome: Outcome | None) -> Verdict:
+        days, (low, high) = len(book.daily), sharpe_interval(book.daily, book.sessions_per_year)
+        if not book.held.any():
+            return Verdict(NO_EDGE, "It never trades.")
+        if not is_candidate(book):
+            return Verdict(NO_EDGE, "Its position never changes, so it earns only what the market does.")
+        if outcome is None:
+            more = MIN_SESSIONS - days
+            return Verdict(TOO_LITTLE_DATA, f"A verdict takes {MIN_SESSIONS} test days, so {more} more.", more)
+        if book.pnl.sum() > 0 and outcome.p_value <= LEVEL:
+            chance = f"p = {outcome.p_value:.3f}" if outcome.p_value > 2 / DRAWS else "p < 0.001"
+            return Verdict(EDGE, f"It makes money after costs, more than {self._luck} explains ({chance}).")
+        if low is None or high is None:
+            return Verdict(NO_EDGE, "It makes the same every day, and no more than the market does.")
+        interval = f"Its Sharpe ratio lies between {low:.1f} and {high:.1f}"
+        if high < self.config.min_sharpe:
+            return Verdict(NO_EDGE, f"{interval}, wholly below {self.config.min_sharpe:g}.")
+        more = self._more_days(book, outcome, high)
+        doubt = f"{self._luck} or the market's own move could explain"
+        return Verdict(TOO_LITTLE_DATA, f"{interval}, which {doubt}; {_settled_by(more)}.", more)
+
+    def _more_days(self, book: Book, outcome: Outcome, high: float) -> int:
+        """If they were like these: until it passes the test, or its interval sinks below the least Sharpe wanted."""
+        days, least = len(book.daily), self.config.min_sharpe
+        ratio = sharpe(book.daily, book.sessions_per_year) or 0.0
+        # By then the interval is too narrow to hold both zero and that least Sharpe.
+        needed = [book.sessions_per_year * ((outcome.to_pass + 1.96) / least) ** 2]
+        if ratio > 0 and outcome.statistic > 0:
+            needed.append(days * (outcome.to_pass / outcome.statistic) ** 2)
+        if ratio < least:
+            needed.append(days * ((high - ratio) / (least - ratio)) ** 2)
+        return int(float(f"{max(math.ceil(min(needed) - days), 1):.2g}"))
 
 
-def _judge(book: Book, p_value: float, config: VerdictConfig) -> Verdict:
-    sessions = len(book.daily)
-    if not book.held.any():
-        return Verdict(NO_EDGE, "It never trades.")
-    if np.ptp(book.held) == 0:
-        return Verdict(NO_EDGE, "Its position never changes, so it earns only what the market does.")
-    if sessions < MIN_SESSIONS:
-        return Verdict(TOO_LITTLE_DATA, f"It was tested on {sessions} sessions, and a verdict needs {MIN_SESSIONS}.")
-    if book.pnl.sum() > 0 and p_value <= LEVEL:
-        return Verdict(EDGE, f"It makes money after costs, and more than luck explains (p = {p_value:.4f}).")
-    low, high = sharpe_interval(book.daily, book.sessions_per_year)
-    interval = f"Its Sharpe ratio lies between {low:.1f} and {high:.1f}"
-    if high < config.min_sharpe:
-        return Verdict(NO_EDGE, f"{interval}, wholly below {config.min_sharpe:g}.")
-    return Verdict(TOO_LITTLE_DATA, f"{interval}, and {sessions} sessions cannot tell that from luck.")
-
-
-def judge_run(verdicts: Mapping[str, Verdict], models: Sequence[str]) -> Verdict:
-    """The best verdict among `models`."""
-    for verdict, sentence in {
-        EDGE: "{} made money on unseen data after costs, and more than luck explains.",
-        TOO_LITTLE_DATA: "The test sessions are too few to tell the result of {} from luck.",
-        NO_EDGE: "{} showed no edge on unseen data after costs.",
-    }.items():
-        if names := [name for name in models if verdicts[name].verdict == verdict]:
-            return Verdict(verdict, sentence.format(" and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))))
-    raise ValueError("a run has at least one model")
+def _settled_by(days: int) -> str:
+    return f"about {days:,} more trading day{'s' * (days > 1)} would settle it"

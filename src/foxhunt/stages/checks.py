@@ -37,6 +37,6 @@ class Check:
 @contextmanager
 def checking(kind: str, config: Config, workspace: Workspace, tags: dict[str, str]) -> Iterator[Check]:
     run = RunFolder(workspace.root / "checks" / f"{kind}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")
-    begin_record(run, changed(config, {"tracking.experiment": experiment_of(config)}), [], {"kind": kind, **tags})
+    begin_record(run, changed(config, {"tracking.experiment": experiment_of(config)}), {}, {"kind": kind, **tags})
     with tracked(run, closes_run=True):
         yield Check(run)

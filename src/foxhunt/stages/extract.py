@@ -53,7 +53,7 @@ def fill_cache(
     index = workspace.cache / "datasets" / f"{dataset_key(sources, config)}.json"
     known = index.cached_manifest()
     dataset, built = Dataset(workspace.cache, known) if known else None, 0
-    if dataset is None or not all(part.is_built() for part in dataset.parts()):
+    if dataset is None or not dataset.is_built():
         dataset, built = _build(sources, config, workspace, workers)
     index.write_manifest(dataset.manifest)  # On a hit too: its time tells `cache prune` that it is in use.
     return dataset, built
@@ -93,6 +93,9 @@ def extract(run: RunFolder, workers: Workers | None = None) -> None:
     dataset, _ = fill_cache(frozen.sources, frozen.config, run.workspace, workers or Workers())
     (run / "dataset.json").write_manifest(dataset.manifest)
     summary = dataset.summary
+    about = {"symbol": summary["symbol"], "bar": summary["bar"], "simulated": str(summary["simulated"]).lower()}
+    with (run / "inputs.json").lock():
+        run.events().tag("data", about)
     log.info(
         "%s: %s bars in %d sessions, %d features",
         summary["symbol"],

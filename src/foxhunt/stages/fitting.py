@@ -5,12 +5,21 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from foxhunt.config import Config
+from foxhunt.console import progress_bar
+from foxhunt.features.cache import Dataset
 from foxhunt.gpu import memory
 from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.gpu.monitor import Monitor
 from foxhunt.gpu.planner import plan_memory
 from foxhunt.models.learners import LEARNERS
-from foxhunt.training.fold_data import Layout
+from foxhunt.models.saved import SavedModel
+from foxhunt.record import Job
+from foxhunt.training.checkpoint import Checkpoint
+from foxhunt.training.fold_data import FoldData, Layout
 from foxhunt.training.learner import Learner
+from foxhunt.training.loop import Loop
+from foxhunt.training.progress import Progress
+from foxhunt.workspace import key_of
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -55,3 +64,38 @@ class Fitter:
     def close(self) -> None:
         self.learner = None
         self.accelerator.forget()
+
+
+def seed_of(job: Job) -> int:
+    """From the job alone, so that a result never depends on the shard."""
+    return int(key_of(job.seed, job.model, job.fold)[:15], 16)
+
+
+def fit(
+    learner: Learner,
+    data: FoldData,
+    seed: int,
+    label: str,
+    checkpoint: Checkpoint | None = None,
+    on_reading: Callable[[Progress, dict[str, float]], None] = lambda progress, machine: None,
+) -> Progress:
+    per_epoch, device = learner.begin(data, seed), next(learner.trader.network.parameters()).device
+    with progress_bar(label, learner.config.epochs * per_epoch) as show:
+        return Loop(learner, per_epoch, Monitor(device, label), checkpoint, show, on_reading).fit()
+
+
+def saved_model(config: Config, dataset: Dataset, model: str, learner: Learner, data: FoldData) -> SavedModel:
+    """With the policy that validation chooses."""
+    return SavedModel(
+        weights=learner.trader.network.state_dict(),
+        model=model,
+        config=config.model_dump(mode="json"),
+        symbol=dataset.summary["symbol"],
+        bar=dataset.summary["bar"],
+        terms=vars(data.terms),
+        features=dataset.manifest["features"],
+        families=dataset.manifest["families"],
+        scaling=data.scaling,
+        policy=learner.trader.choose(),
+        last_seen=str(data.bars.session[data.fold.validation[-1]]),
+    )

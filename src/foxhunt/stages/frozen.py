@@ -39,28 +39,25 @@ class Frozen:
 
     @property
     def layout(self) -> Layout:
-        trained = [len(fold.train) for fold in self.folds]
-        rows = max(len(fold.rows) for fold in self.folds)
-        return Layout(rows, max(trained), min(trained), self.dataset.manifest["features"])
+        return Layout.of(self.folds, self.dataset)
 
     @property
     def seeds(self) -> range:
         return range(self.config.seed, self.config.seed + self.config.seeds)
 
-    @cached_property
-    def shards(self) -> list[list[Job]]:
-        """Each is one learner on some of the folds, so a task compiles once."""
-        count = min(self.config.shards, len(self.folds))
+    def shards(self, each: int | None = None) -> list[list[Job]]:
+        """One learner on some of the folds, so that a task compiles once. `each` stands in for `config.shards`."""
+        count = min(each or self.config.shards, len(self.folds))
         return [
             [Job(model, fold, seed) for fold in range(first, len(self.folds), count) for seed in self.seeds]
             for model in self.config.models
             for first in range(count)
         ]
 
-    def shard(self, number: int) -> list[Job]:
-        if not 0 <= number < len(self.shards):
-            raise InputError(f"{self.run.root} has {len(self.shards)} shards, counted from 0, and no shard {number}.")
-        return self.shards[number]
+    def shard(self, number: int, each: int | None = None) -> list[Job]:
+        if not 0 <= number < len(shards := self.shards(each)):
+            raise InputError(f"{self.run.root} has {len(shards)} shards, counted from 0, and no shard {number}.")
+        return shards[number]
 
     def fold_data(self, fold: int) -> FoldData:
         return FoldData.load(self.dataset, self.folds[fold], self.terms, self.config.trading)

@@ -29,7 +29,12 @@ def finish_job(run: RunFolder, job: Job, decision: Decision, facts: Mapping[str,
     checksum = (folder / "held.arrow").write_table(pa.table({"held": decision.held}))
     tags = {f"policy.{name}": str(value) for name, value in decision.policy.items()}
     tags |= {name: facts[name] for name in ("card", "diverged") if name in facts}
-    EventLog(folder).end([name for name in (WEIGHTS, LOSSES) if (folder / name).exists()], tags)
+    EventLog(folder).end(
+        [name for name in (WEIGHTS, LOSSES) if (folder / name).exists()],
+        tags,
+        [WEIGHTS] * (folder / WEIGHTS).exists(),
+        "diverged" in facts,
+    )
     outcome = {"policy": decision.policy, "metrics": decision.metrics, "checksum": checksum}
     (folder / "manifest.json").write_manifest({**outcome, **facts, "explanation": decision.explanation})
 
@@ -62,7 +67,7 @@ def adopt(run: RunFolder, job: Job, key: str) -> bool:
 
 def describe_training(run: RunFolder) -> dict[str, Any]:
     jobs = []
-    for job in (job for shard in Frozen(run).shards for job in shard):
+    for job in (job for shard in Frozen(run).shards() for job in shard):
         facts = {
             name: value for name, value in read_job(run, job)[1].items() if name not in ("explanation", "checksum")
         }

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from foxhunt.config import Config
 from foxhunt.record import RunFolder
 from foxhunt.stages.extract import extract
+from foxhunt.stages.frozen import Frozen
+from foxhunt.stages.many_cards import train_on_cards
 from foxhunt.stages.plan import plan
 from foxhunt.stages.split import split
 from foxhunt.tracking.follower import tracked
@@ -19,7 +21,7 @@ def run_locally(
     checkpoints: Location | None = None,
 ) -> RunFolder:
     run = plan(data, config, workspace)
-    with tracked(run, closes_run=True):
+    with run.alone(), tracked(run, closes_run=True):
         if not run.is_finished():
             _train_all(run, config, checkpoints)
         if with_compare:
@@ -29,15 +31,24 @@ def run_locally(
     return run
 
 
-def _train_all(run: RunFolder, config: Config, checkpoints: Location | None) -> None:
+def prepare(run: RunFolder) -> int:
+    """Everything before training. It returns the number of shards."""
     # Imported late: torch takes seconds, and bad input should fail before that.
-    if config.gpu.device == "cuda":
+    if Frozen(run).config.gpu.device == "cuda":
         from foxhunt.gpu.device import choose_device
 
         choose_device("cuda")
     extract(run)
-    shards = split(run)
+    return split(run)
+
+
+def _train_all(run: RunFolder, config: Config, checkpoints: Location | None) -> None:
+    shards = prepare(run)
+    from foxhunt.gpu.device import visible_cards
     from foxhunt.stages.train import train
 
+    if len(cards := visible_cards(config.gpu.device)) > 1:
+        train_on_cards(run, cards, checkpoints)
+        return
     for shard in range(shards):
         train(run, shard, checkpoints)

@@ -2,11 +2,13 @@
 
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from foxhunt.config import Config, flattened
-from foxhunt.market.sources import Source, find_sources
+from foxhunt.gpu.cards import card_table
+from foxhunt.market.sources import find_sources
 from foxhunt.record import RunFolder
 from foxhunt.stages.extract import dataset_key
 from foxhunt.tracking.store import tracking_uri
@@ -16,24 +18,39 @@ from foxhunt.workspace import Workspace, key_of
 log = logging.getLogger(__name__)
 
 
-def plan(data: Sequence[str], config: Config, workspace: Workspace) -> RunFolder:
-    """The folder is named for the data's content and the config, so that asking again resumes."""
+def plan(
+    data: Sequence[str],
+    config: Config,
+    workspace: Workspace,
+    kind: str = "run",
+    inputs: Mapping[str, Any] | None = None,
+    key: Any = None,
+) -> RunFolder:
+    """The folder is named for the data's content, the config and any further `key`, so that asking again resumes."""
     tracking_uri(workspace)
+    card_table(config.cards)
     sources = find_sources(data, workspace)
     dataset = dataset_key(sources, config)
-    key = key_of(dataset, config.model_dump(mode="json"), __version__)
-    run = RunFolder(workspace.runs / f"{config.profile}-{key[:12]}")
-    begin_record(run, config, sources, {"kind": "run", "dataset": dataset[:16]})
+    name = key_of(dataset, config.model_dump(mode="json"), __version__, key)[:12]
+    shelf, stem = {
+        "run": ("runs", config.profile),
+        "positions": ("runs", kind),
+        "tuning": ("tunings", "-".join(config.models)),
+    }[kind]
+    run = RunFolder(workspace.root / shelf / f"{stem}-{name}")
+    files = {"files": [asdict(source) for source in sources]}
+    begin_record(run, config, files | dict(inputs or {}), {"kind": kind, "dataset": dataset[:16]})
     log.info("Run %s", run.root)
     return run
 
 
-def begin_record(run: RunFolder, config: Config, sources: Sequence[Source], tags: dict[str, str]) -> None:
+def begin_record(run: RunFolder, config: Config, inputs: dict[str, Any], tags: dict[str, str]) -> None:
     tracking_uri(run.workspace)
-    settings, inputs = config.model_dump(mode="json"), run / "inputs.json"
-    run_id = inputs.read_manifest()["id"] if inputs.exists() else uuid.uuid4().hex
-    inputs.write_manifest({"id": run_id, "files": [asdict(source) for source in sources]})  # The files may have moved.
-    params = {name: value for name, value in flattened(settings) if value is not None}
+    settings, file = config.model_dump(mode="json"), run / "inputs.json"
+    params = {name: value for name, value in flattened(settings) if value is not None and name.count(".") < 2}
     code = {"version": __version__} | ({"commit": found} if (found := commit()) else {})
-    run.events().begin(params, tags | {"profile": config.profile} | code)
-    (run / "config.json").write_manifest(settings)
+    with file.lock():
+        run_id = file.read_manifest()["id"] if file.exists() else uuid.uuid4().hex
+        file.write_manifest({"id": run_id, **inputs})  # Each time, since the files may have moved.
+        run.events().begin(params, tags | {"profile": config.profile} | code)
+        (run / "config.json").write_manifest(settings)

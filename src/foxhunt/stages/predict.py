@@ -22,13 +22,34 @@ from foxhunt.market.instruments import Terms
 from foxhunt.market.sessions import iso
 from foxhunt.market.sources import find_sources
 from foxhunt.models.saved import SavedModel
+from foxhunt.record import WEIGHTS
 from foxhunt.stages.extract import read_history
 from foxhunt.stages.workers import Workers
 from foxhunt.trading.hours import schedule_with_next_bar
 from foxhunt.training.fold_data import FoldData, floored
-from foxhunt.workspace import Workspace
+from foxhunt.workspace import Location, Workspace
 
 log = logging.getLogger(__name__)
+
+
+def read_models(source: str, workspace: Workspace) -> list[SavedModel]:
+    """One for each seed."""
+    if source.startswith(("models:/", "runs:/")):
+        from foxhunt.tracking.registry import fetch
+
+        with tempfile.TemporaryDirectory() as folder:
+            return read_models(fetch(source, workspace, folder).uri, workspace)
+    where = Location.of(source)
+    files = [file for file in where.files() if file.name == WEIGHTS] if where.is_folder() else []
+    models = [SavedModel.read(file) for file in files or [where]]
+    if len({(model.model, model.symbol, model.bar, model.last_seen) for model in models}) > 1:
+        raise InputError(f"{where} holds several models or folds. Give one .safetensors file, or one fold's folder.")
+    return models
+
+
+def mean_of(seeds: Sequence[pa.Table]) -> pa.Table:
+    names = seeds[0].column_names[1:]
+    return pa.table({"ts": seeds[0]["ts"], **{name: np.mean([seed[name] for seed in seeds], axis=0) for name in names}})
 
 
 def config_for(model: SavedModel, reading: Mapping[str, Any]) -> Config:

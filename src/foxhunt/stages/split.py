@@ -2,19 +2,23 @@
 
 from typing import Any
 
-from foxhunt.arrays import Array
-from foxhunt.folds import FoldsConfig, cut_folds
+import numpy as np
+
+from foxhunt.arrays import Array, run_starts
+from foxhunt.folds import Fold, FoldsConfig, cut_folds
 from foxhunt.record import RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.trading.hours import schedule_of
 
 
 def describe_folds(session: Array, config: FoldsConfig) -> list[dict[str, Any]]:
-    """Each range as [start, end) rows, and under `sessions` as its first and last session."""
-    folds = [fold.to_json() for fold in cut_folds(session, config)]
+    """Each range as [start, end) rows; under `sessions` as its first and last session; under `days` as their count."""
+    starts = run_starts(session)
     return [
-        fold | {"sessions": {name: [str(session[start]), str(session[end - 1])] for name, (start, end) in fold.items()}}
-        for fold in folds
+        fold
+        | {"sessions": {name: [str(session[start]), str(session[end - 1])] for name, (start, end) in fold.items()}}
+        | {"days": {name: int(np.ptp(np.searchsorted(starts, rows))) for name, rows in fold.items()}}
+        for fold in map(Fold.to_json, cut_folds(session, config))
     ]
 
 
@@ -27,4 +31,4 @@ def split(run: RunFolder) -> int:
     (run / "folds.json").write_manifest(
         {"folds": describe_folds(bars.session, frozen.config.folds), "terms": vars(terms)}
     )
-    return len(frozen.shards)
+    return len(frozen.shards())

@@ -1,6 +1,7 @@
 """Train one shard in one process. Jobs that are finished already are kept, and an interrupted one goes on."""
 
 import logging
+import time
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -8,31 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt.console import progress_bar
 from foxhunt.errors import InputError
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.device import describe
-from foxhunt.gpu.monitor import Monitor
-from foxhunt.models.saved import SavedModel
 from foxhunt.record import LOSSES, WEIGHTS, Job, RunFolder
-from foxhunt.stages.fitting import Fitter
+from foxhunt.stages.fitting import Fitter, fit, saved_model, seed_of
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import adopt, begin_job, finish_job, is_done, offer
 from foxhunt.training.checkpoint import Checkpoint
 from foxhunt.training.curves import write_curves
 from foxhunt.training.fold_data import Decision, FoldData
 from foxhunt.training.learner import Learner
-from foxhunt.training.loop import Diverged, Loop
-from foxhunt.training.progress import Reading
+from foxhunt.training.loop import Diverged
+from foxhunt.training.progress import Progress
 from foxhunt.version import __version__
 from foxhunt.workspace import Location, key_of
 
 log = logging.getLogger(__name__)
 
 
-def train(run: RunFolder, shard: int, checkpoints: Location | None = None) -> None:
-    frozen = Frozen(run)
-    jobs = [job for job in frozen.shard(shard) if not is_done(run, job)]
+def train(run: RunFolder, shard: int, checkpoints: Location | None = None, shards: int | None = None) -> None:
+    frozen, since = Frozen(run), time.monotonic()
+    jobs = [job for job in frozen.shard(shard, shards) if not is_done(run, job)]
     if not jobs:
         return
     model, accelerator = jobs[0].model, Accelerator.of(frozen.config.gpu)
@@ -49,7 +47,8 @@ def train(run: RunFolder, shard: int, checkpoints: Location | None = None) -> No
             for job in seeds:
                 file = (checkpoints / str(job) if checkpoints else run.job(job)) / "checkpoint.safetensors"
                 checkpoint = Checkpoint(file, keys[job], frozen.config.checkpoint_seconds, kept=bool(checkpoints))
-                Training(frozen, job, data, fitter, checkpoint).finish()
+                Training(frozen, job, data, fitter, checkpoint).finish(since)
+                since = time.monotonic()
                 if fitter.plan.replay == fitter.need.replay:
                     offer(run, job, keys[job])
 
@@ -61,28 +60,6 @@ def job_key(frozen: Frozen, job: Job, accelerator: Accelerator) -> str:
     return key_of(str(job), settings, data, str(accelerator), __version__)
 
 
-def seed_of(job: Job) -> int:
-    """From the job alone, so that a result never depends on the shard."""
-    return int(key_of(job.seed, job.model, job.fold)[:15], 16)
-
-
-def saved_model(frozen: Frozen, model: str, learner: Learner, data: FoldData, policy: dict[str, Any]) -> SavedModel:
-    dataset = frozen.dataset
-    return SavedModel(
-        weights=learner.trader.network.state_dict(),
-        model=model,
-        config=frozen.config.model_dump(mode="json"),
-        symbol=dataset.summary["symbol"],
-        bar=dataset.summary["bar"],
-        terms=vars(data.terms),
-        features=dataset.manifest["features"],
-        families=dataset.manifest["families"],
-        scaling=data.scaling,
-        policy=policy,
-        last_seen=str(data.bars.session[data.fold.validation[-1]]),
-    )
-
-
 @dataclass
 class Training:
     frozen: Frozen
@@ -91,7 +68,8 @@ class Training:
     fitter: Fitter
     checkpoint: Checkpoint
 
-    def finish(self) -> None:
+    def finish(self, since: float) -> None:
+        """The device counts as held for this job `since` then, loading and compiling included."""
         run, job, device = self.frozen.run, self.job, self.fitter.accelerator.device
         self.events = begin_job(run, job, getattr(self.frozen.config, job.model).model_dump(exclude_none=True))
         try:
@@ -101,26 +79,23 @@ class Training:
         except Diverged as error:
             log.warning("%s diverged and stays flat: %s. Lower %s.learning_rate.", job, error, job.model)
             decision, facts = Decision(np.zeros(len(self.data.fold.test))), {"diverged": str(error)}
-        finish_job(run, job, decision, facts | {"device": device.type, "card": describe(device)})
+        facts |= {"device": device.type, "card": describe(device), "held_seconds": time.monotonic() - since}
+        finish_job(run, job, decision, facts)
         self.checkpoint.finish()
 
     def _fit(self, learner: Learner) -> tuple[Decision, dict[str, Any]]:
-        job, monitor = self.job, Monitor(self.fitter.accelerator.device, str(self.job))
-        per_epoch = learner.begin(self.data, seed_of(job))
-        with progress_bar(str(job), learner.config.epochs * per_epoch) as show:
-            progress = Loop(learner, per_epoch, monitor, self.checkpoint, show, self._record).fit()
-        policy = learner.trader.choose()
-        saved_model(self.frozen, job.model, learner, self.data, policy).write(self.frozen.run.job(job) / WEIGHTS)
-        decision, best = learner.trader.decide(policy), progress.best
+        job, frozen = self.job, self.frozen
+        progress = fit(learner, self.data, seed_of(job), str(job), self.checkpoint, self._record)
+        saved = saved_model(frozen.config, frozen.dataset, job.model, learner, self.data)
+        saved.write(frozen.run.job(job) / WEIGHTS)
+        policy, best = saved.policy, progress.best
         outcome = f"kept update {best['step']} of {progress.step}, validation loss {best['val_loss']:.4f}"
         log.info(
             "%s: %s, %s (%.1f s)", job, outcome, "stays flat" if policy["stays_flat"] else "trades", progress.seconds
         )
         facts = {"best": best, "steps": progress.step, "seconds": progress.seconds, "plan": asdict(self.fitter.plan)}
-        return decision, facts | {"utilisation": monitor.utilisation()}
+        return learner.trader.decide(policy), facts | {"utilisation": progress.utilisation}
 
-    def _record(self, readings: list[Reading], machine: dict[str, float]) -> None:
-        latest = dict(readings[-1])
-        step = latest.pop("step")
-        self.events.metrics("curves", latest | machine, step)
-        write_curves(self.frozen.run.job(self.job) / LOSSES, readings)
+    def _record(self, progress: Progress, machine: dict[str, float]) -> None:
+        self.events.reading(progress.readings[-1], machine)
+        write_curves(self.frozen.run.job(self.job) / LOSSES, progress.readings)

@@ -1,25 +1,25 @@
 """A second process that keeps MLflow up to date while stages run, so that neither waits for the other."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from foxhunt.record import Job, RunFolder
-from foxhunt.tracking.store import mlflow_environment
+
+SECONDS_WHEN_KILLED = 10
 
 
 @contextmanager
-def tracked(run: RunFolder, jobs: Sequence[Job] | None = None, closes_run: bool = False) -> Iterator[None]:
-    """Follow these jobs, or else the run and all of its jobs.
+def tracked(run: RunFolder, jobs: Sequence[Job | str] | None = None, closes_run: bool = False) -> Iterator[None]:
+    """Follow these jobs; with an empty list the run alone; and by default the run and all of its jobs.
 
     Unless the work succeeds with more stages to come, whatever is still open in MLflow is closed at the end.
     """
-    command = [sys.executable, "-m", "foxhunt.tracking.sync", run.root.uri, *map(str, jobs or [])]
+    command = [sys.executable, "-m", "foxhunt.tracking.sync", run.root.uri, json.dumps(jobs and list(map(str, jobs)))]
     # In a session of its own, so that Ctrl-C reaches it only through this process.
-    follower = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=mlflow_environment(), start_new_session=True
-    )
+    follower = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
     status = "KILLED"
     try:
         yield
@@ -28,4 +28,6 @@ def tracked(run: RunFolder, jobs: Sequence[Job] | None = None, closes_run: bool 
         status = "FAILED"
         raise
     finally:
-        follower.communicate(status.encode())
+        with suppress(subprocess.TimeoutExpired):  # A pod that is told to stop has no time for a slow server.
+            follower.communicate(status.encode(), SECONDS_WHEN_KILLED if status == "KILLED" else None)
+        follower.kill()

@@ -6,19 +6,6 @@ import sys
 from foxhunt.errors import InputError
 from foxhunt.workspace import Workspace
 
-# A server that is down must cost seconds, not the minutes of MLflow's own defaults.
-_DEFAULTS = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
-    "MLFLOW_LOGGING_LEVEL": "WARNING",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
-
-
-def mlflow_environment() -> dict[str, str]:
-    return _DEFAULTS | dict(os.environ)
-
 
 def is_embedded() -> bool:
     return not os.environ.get("MLFLOW_TRACKING_URI")

@@ -1,87 +1,102 @@
 """Replay a run folder's event logs into MLflow. Each MLflow run holds a cursor, so a repeat delivers nothing twice."""
 
+import json
 import logging
 import sys
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag, ViewType
 
 from foxhunt.console import show_logs
+from foxhunt.errors import InputError
 from foxhunt.record import EventLog, RunFolder
-from foxhunt.tracking.store import is_embedded, tracking_uri
+from foxhunt.tracking.client import connected, experiment_id
 from foxhunt.workspace import Location
 
 log = logging.getLogger("foxhunt.tracking")
 CURSOR, RUN_TAG, JOB_TAG = "foxhunt.events", "foxhunt.id", "foxhunt.job"
+INHERITED = ("profile", "symbol", "bar", "simulated", "dataset", "version", "commit")
 PARENT = ""
 MAX_PARAM_LENGTH = 500
 SECONDS_BETWEEN_PASSES = 5
 
 
 class Sync:
-    def __init__(self, run: RunFolder) -> None:
-        self.run = run
-        self.client = MlflowClient(tracking_uri(run.workspace))
-        self.id = run.output_of("plan", "inputs.json")["id"]
-        self.experiment = self._experiment(run.output_of("plan", "config.json")["tracking"]["experiment"])
+    def __init__(self, run: RunFolder, client: MlflowClient) -> None:
+        self.run, self.client, self.delivered = run, client, 0
+        self.id = int(run.output_of("plan", "inputs.json")["id"], 16).to_bytes(16).hex()  # It goes into a filter.
+        name = run.output_of("plan", "config.json")["tracking"]["experiment"]
+        self.experiment = experiment_id(client, run.workspace, name)
 
-    def deliver(self, jobs: list[str], status: str = "RUNNING") -> None:
-        """With no jobs named: the parent and every job. A run that is still open afterwards is given `status`."""
-        known = self._known()
-        parent = known.get(PARENT) or self._create(PARENT, self.run.root.name, EventLog(self.run.root), {})
+    def deliver(self, jobs: Sequence[str] | None = None, status: str | None = None) -> int:
+        """The jobs in these folders, or else all of them. It returns how many events were new.
+
+        A run that is still open afterwards is given `status`. The parent is left to others if jobs are named.
+        """
+        known, events = self.known(), self.run.events()
+        parent = known.get(PARENT) or self._create_parent(events)
         if self.run.mlflow_run_id() != parent.info.run_id:
             (self.run / "mlflow.json").write_manifest({"run_id": parent.info.run_id, "experiment_id": self.experiment})
-        for job in jobs or self._started_jobs():
-            events = EventLog(self.run / f"models/{job}")
-            if events.events:
-                child = known.get(job) or self._create(job, job, events, {"mlflow.parentRunId": parent.info.run_id})
-                self._replay(child, events, status)
+        tags = {name: value for name, value in events.tags().items() if name in INHERITED}
+        tags |= {"mlflow.parentRunId": parent.info.run_id, "run": self.run.root.name}
+        for job in self._started([""] if jobs is None else jobs):
+            own = EventLog(self.run / f"models/{job}")
+            self._replay(known.get(job) or self._create(job, own, tags), own, status)
         if not jobs:
-            self._replay(parent, EventLog(self.run.root), status)
+            self._replay(parent, events, status)
+        return self.delivered
 
-    def _experiment(self, name: str) -> str:
-        if found := self.client.get_experiment_by_name(name):
-            return str(found.experiment_id)
-        artifacts = Path(self.run.workspace.root.uri, "mlartifacts").as_uri() if is_embedded() else None
-        # Without the tag, the UI opens on its view of LLM traces.
-        return self.client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
-
-    def _known(self) -> dict[str, Run]:
+    def known(self) -> dict[str, Run]:
         search = partial(self.client.search_runs, [self.experiment], f"tags.`{RUN_TAG}` = '{self.id}'", ViewType.ALL)
         pages = [search()]
         while pages[-1].token:
             pages.append(search(page_token=pages[-1].token))
         return {run.data.tags.get(JOB_TAG, PARENT): run for page in pages for run in page}
 
-    def _started_jobs(self) -> list[str]:
+    def _started(self, folders: Sequence[str]) -> list[str]:
         models = self.run / "models"
-        return [file.parent.uri.removeprefix(f"{models}/") for file in models.files() if file.name == "events.jsonl"]
+        files = (file for folder in folders for file in Location.of(models / folder).files())
+        return [file.parent.uri.removeprefix(f"{models}/") for file in files if file.name == "events.jsonl"]
 
-    def _create(self, job: str, name: str, events: EventLog, tags: dict[str, str]) -> Run:
-        tags = tags | {RUN_TAG: self.id} | ({JOB_TAG: job} if job else {})
-        return self.client.create_run(self.experiment, _millis(events.events[0]), tags, name)
+    def _create_parent(self, events: EventLog) -> Run:
+        with (self.run / "mlflow").lock():
+            return self.known().get(PARENT) or self._create(PARENT, events, {})
 
-    def _replay(self, run: Run, log: EventLog, status: str) -> None:
+    def _create(self, job: str, events: EventLog, inherited: dict[str, str]) -> Run:
+        tags = {"mlflow.runName": job or self.run.root.name} | inherited | events.events[0]["tags"]
+        tags |= {RUN_TAG: self.id} | ({JOB_TAG: job} if job else {})
+        return self.client.create_run(self.experiment, _millis(events.events[0]), tags)
+
+    def _replay(self, run: Run, log: EventLog, status: str | None) -> None:
         if run.info.lifecycle_stage != "active":  # The user has deleted it.
             return
         run_id, new = run.info.run_id, log.events[int(run.data.tags.get(CURSOR, 0)) :]
-        for name in (name for event in new for name in event.get("files", [])):
+        for name in dict.fromkeys(name for event in new for name in event.get("files", [])):
             self._upload(run_id, log.file.parent / name)
+        for weights in filter(None, (event.get("model") for event in new)):
+            from foxhunt.tracking.models import log_model
+
+            log_model(self.client, run, log.file.parent, weights)
         if new:
+            self._log_dataset(run, run.data.tags | log.tags())
             self.client.log_batch(run_id, *_as_batch(new))
             self.client.set_tag(run_id, CURSOR, len(log.events))
+            self.delivered += len(new)
         end = next((event for event in log.events if event["event"] == "end"), None)
-        if end and run.info.status != "FINISHED":
-            self.client.set_terminated(run_id, "FINISHED", _millis(end))
-        elif not end and run.info.status != status:
-            self.client.set_terminated(run_id, status)
+        wanted = end.get("status", "FINISHED") if end else status
+        if wanted and run.info.status != wanted:
+            self.client.set_terminated(run_id, wanted, _millis(end) if end else None)
+
+    def _log_dataset(self, run: Run, tags: dict[str, str]) -> None:
+        if "symbol" in tags and tags["kind"] != "fold" and not (run.inputs and run.inputs.dataset_inputs):
+            source = json.dumps({"uri": (self.run / "inputs.json").uri})
+            dataset = Dataset(f"{tags['symbol']} {tags['bar']}", tags["dataset"], "local", source)
+            self.client.log_inputs(run.info.run_id, [DatasetInput(dataset)])
 
     def _upload(self, run_id: str, file: Location) -> None:
         if file.is_local:
@@ -97,31 +112,29 @@ def _millis(event: dict[str, Any]) -> int:
 
 
 def _as_batch(events: list[dict[str, Any]]) -> tuple[list[Metric], list[Param], list[RunTag]]:
+    tags = {name: value for event in events for name, value in event.get("tags", {}).items()}
     return (
         [Metric(name, value, _millis(e), e["step"]) for e in events for name, value in e.get("metrics", {}).items()],
         [Param(name, str(value)[:MAX_PARAM_LENGTH]) for e in events for name, value in e.get("params", {}).items()],
-        [RunTag(name, value) for e in events for name, value in e.get("tags", {}).items()],
+        [RunTag(name, value) for name, value in tags.items()],
     )
 
 
-def _alone(run: RunFolder) -> AbstractContextManager[Any]:
-    """Processes that share an embedded store take turns, or they would race on creating its tables."""
-    return FileLock((run.workspace.root / ".mlflow.lock").uri) if is_embedded() else nullcontext()
+def sync(run: RunFolder, jobs: Sequence[str] | None = None, status: str | None = None) -> int:
+    with connected(run.workspace) as client:
+        return Sync(run, client).deliver(jobs, status)
 
 
-def follow(run: RunFolder, jobs: list[str]) -> None:
+def follow(run: RunFolder, jobs: list[str] | None) -> None:
     """Deliver until standard input closes. What came through it is the status of whatever is still open."""
-    last_word, sync = ThreadPoolExecutor(1).submit(sys.stdin.read), None
+    last_word = ThreadPoolExecutor(1).submit(sys.stdin.read)
     while True:
         done = last_word.done()
         try:
-            with _alone(run):
-                sync = sync or Sync(run)
-                sync.deliver(jobs, (last_word.result() or "KILLED") if done else "RUNNING")
-        except Exception as error:  # Whatever MLflow's many back ends raise, it must not cost the run.
+            sync(run, jobs, (last_word.result() or "KILLED") if done else "RUNNING")
+        except (InputError, OSError) as error:  # It must not cost the run.
             if done:
-                cause = f"{type(error).__name__}: {str(error)[:200]}"
-                log.warning("MLflow is not up to date (%s). Nothing is lost: repeat the command to deliver it.", cause)
+                log.warning("%s Nothing is lost: `foxhunt sync` delivers the rest.", error)
         if done:
             return
         wait([last_word], timeout=SECONDS_BETWEEN_PASSES)
@@ -129,4 +142,4 @@ def follow(run: RunFolder, jobs: list[str]) -> None:
 
 if __name__ == "__main__":
     show_logs()
-    follow(RunFolder(Location(sys.argv[1])), sys.argv[2:])
+    follow(RunFolder(Location(sys.argv[1])), json.loads(sys.argv[2]))

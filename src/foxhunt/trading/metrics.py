@@ -15,6 +15,12 @@ def sharpe(pnl: Array, per_year: float) -> float | None:
     return float(pnl.mean() / pnl.std(ddof=1) * np.sqrt(per_year))
 
 
+def sortino(pnl: Array, per_year: float) -> float | None:
+    """The mean over the root mean square of the losses, where a gain counts as no loss."""
+    downside = np.sqrt(np.mean(np.minimum(pnl, 0) ** 2))
+    return float(pnl.mean() / downside * np.sqrt(per_year)) if downside and len(pnl) > 1 else None
+
+
 def t_stat(pnl: Array) -> float | None:
     return sharpe(pnl, per_year=len(pnl))
 

@@ -39,6 +39,11 @@ class Layout:
     shortest_train: int
     features: dict[str, str]  # Each one's family.
 
+    @classmethod
+    def of(cls, folds: list[Fold], dataset: Dataset) -> Self:
+        trained = [len(fold.train) for fold in folds]
+        return cls(max(len(fold.rows) for fold in folds), max(trained), min(trained), dataset.manifest["features"])
+
 
 @dataclass(frozen=True)
 class FoldData:

@@ -10,7 +10,7 @@ from foxhunt.training.checkpoint import Checkpoint
 from foxhunt.training.config import TrainingConfig
 from foxhunt.training.interrupts import Terminated, Termination
 from foxhunt.training.learner import Learner
-from foxhunt.training.progress import Progress, Reading
+from foxhunt.training.progress import Progress
 
 FIRST_VALIDATION = 8
 
@@ -46,7 +46,7 @@ class Loop:
     monitor: Monitor
     checkpoint: Checkpoint | None = None
     on_step: Callable[[int], None] = lambda step: None
-    on_reading: Callable[[list[Reading], dict[str, float]], None] = lambda readings, machine: None
+    on_reading: Callable[[Progress, dict[str, float]], None] = lambda progress, machine: None
 
     def fit(self) -> Progress:
         """Leave the learner with its best weights."""
@@ -65,6 +65,7 @@ class Loop:
             except Terminated:
                 self._save(now=True)
                 raise
+        self.progress.utilisation = self.monitor.utilisation()
         self.learner.trader.network.load_state_dict(self.progress.best_weights)
         self.learner.trader.network.eval()
         return self.progress
@@ -91,7 +92,7 @@ class Loop:
         with self.termination.deferred():
             self.progress.seconds = perf_counter() - self.started
             self.progress.record(epoch, stop.ends_epoch, validation, self.learner.progress(), network)
-            self.on_reading(self.progress.readings, self.monitor.read(stop.ends_epoch))
+            self.on_reading(self.progress, self.monitor.read(stop.ends_epoch))
 
     def _save(self, now: bool = False) -> None:
         if self.checkpoint and (now or self.checkpoint.is_due()):

@@ -19,6 +19,7 @@ class Progress:
     step: int = 0
     seconds: float = 0.0
     stale: int = 0
+    utilisation: float | None = None  # Of the card, in percent.
     best: Reading = field(default_factory=dict)
     best_score: float | None = None
     readings: list[Reading] = field(default_factory=list)

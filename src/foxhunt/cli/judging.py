@@ -1,0 +1,94 @@
+"""The commands that judge runs and act on the verdict."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from foxhunt.cli.options import Common, Json, Text, WorkspacePath, with_common
+from foxhunt.cli.printing import emit, show_heading, show_result, show_table, stdout
+from foxhunt.errors import InputError
+
+
+@with_common
+def compare(
+    common: Common,
+    runs: Annotated[list[str], Argument(metavar="RUN...", help="Run folders or names; with --positions, DATA.")],
+    positions: Annotated[Text, Option(metavar="FILE", help="Judge this CSV or Parquet file of ts and held.")] = None,
+) -> None:
+    """Judge a run, several on the test days that they share, or a strategy from outside foxhunt.
+
+    Example: foxhunt compare foxhunt-workspace/runs/*
+
+    Example: foxhunt compare --positions mine.csv data/ --symbol ES
+    """
+    from foxhunt.record import RunFolder
+    from foxhunt.stages import pod
+    from foxhunt.stages.outside import judge_positions
+    from foxhunt.stages.side_by_side import side_by_side
+    from foxhunt.workspace import Location, Workspace
+
+    if positions:
+        return emit(judge_positions(Location.of(positions), runs, *common.load()).result(), common.json, show_result)
+    if common.given() or common.profile or common.config:
+        raise InputError("A run is judged by the settings that it was made with. These options are for --positions.")
+    folders = list(dict.fromkeys(RunFolder.find(name, Workspace.at(common.workspace)) for name in runs))
+    if len(folders) == 1:
+        return emit(pod.compare(folders[0].root.uri), common.json, show_result)
+    for folder in folders:
+        if not folder.is_finished():
+            pod.compare(folder.root.uri)
+    return emit(side_by_side(folders), common.json, _show_side_by_side)
+
+
+def _show_side_by_side(content: dict[str, Any]) -> None:
+    from foxhunt.judging import table
+
+    show_heading(content, "shared test sessions")
+    rows, seen = [], []
+    for run in content["runs"]:
+        for model, scores in run["models"].items():
+            if (model, scores) not in seen:  # Runs often have the same baselines.
+                seen.append((model, scores))
+                rows.append([PurePosixPath(run["run"]).name, model, *table.cells(scores), scores["verdict"]])
+    headings = ["Run", "Model", *map(table.heading, table.HEADLINE), "Verdict"]
+    show_table(headings, rows, left=(0, 1, len(headings) - 1))
+    stdout.print("\nA model with the same result in several runs is listed once.")
+    for run in content["runs"]:
+        stdout.print(f"{PurePosixPath(run['run']).name}: {run['verdict']}. {run['reason']}")
+
+
+def promote(
+    run: Annotated[str, Argument(metavar="RUN", help="A run folder, or its name in the workspace.")],
+    data: Annotated[
+        list[str] | None, Argument(metavar="[DATA...]", help="Refit on these files, not the run's.")
+    ] = None,
+    model: Annotated[Text, Option(metavar="dqn|tft", help="Default: the one with an edge and the best Sharpe.")] = None,
+    name: Annotated[Text, Option(help="The registered model. Default: foxhunt-SYMBOL-BAR.")] = None,
+    force: Annotated[bool, Option("--force", help="Move the champion alias whatever the verdict.")] = False,
+    device: Annotated[Text, Option(metavar="auto|cpu|cuda", help="Where to refit. Default: as the run.")] = None,
+    workspace: WorkspacePath = None,
+    json: Json = False,
+) -> None:
+    """Refit a run's best model on the latest data and register it in MLflow, as champion if it has earned that.
+
+    Example: foxhunt promote production-4f1c2a9b7d03
+    """
+    from foxhunt.config import load_config
+    from foxhunt.record import RunFolder
+    from foxhunt.workspace import Workspace
+
+    folder = RunFolder.find(run, Workspace.at(workspace))
+    load_config(settings={"gpu.device": device or "auto"})
+    from foxhunt.stages.promote import promote
+
+    with folder.alone():
+        emit(promote(folder, data or [], model, name, force, device), json, _show_promotion)
+
+
+def _show_promotion(content: dict[str, Any]) -> None:
+    stdout.print(f"\n{content['model']}, refitted up to {content['last_seen']}, is registered as {content['uri']}.")
+    said = "It is the champion" + " by force" * content["forced"] if content["champion"] else "It is not the champion"
+    stdout.print(f"{said}. {content['reason']}" + " --force overrides that." * (not content["champion"]))
+    uri = f"models:/{content['name']}@champion" if content["champion"] else content["uri"]
+    stdout.print(f"Next: foxhunt predict {uri} DATA")

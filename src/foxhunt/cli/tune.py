@@ -1,0 +1,49 @@
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from foxhunt.cli.options import Common, Data, Trials, with_common
+from foxhunt.cli.printing import emit, show_table, stdout
+from foxhunt.errors import InputError
+
+
+@with_common
+def tune(
+    common: Common,
+    model: Annotated[str, Argument(metavar="dqn|tft")],
+    data: Data,
+    trials: Trials = 50,
+    output: Annotated[str | None, Option(metavar="FILE.toml", help="Also write the tuned config here.")] = None,
+) -> None:
+    """Search a model's settings on the data before the first test range. What --set gives is left as it is.
+
+    Run again, it resumes; run in several terminals, they share the work.
+
+    Example: foxhunt tune dqn data/ --symbol ES --trials 50 --output tuned.toml
+    """
+    from foxhunt.stages import tune as stage
+    from foxhunt.stages.local import prepare
+    from foxhunt.workspace import Location
+
+    if model not in ("dqn", "tft"):
+        raise InputError(f"`tune` takes dqn or tft, not {model}.")
+    if output:
+        Location.of(output).parent.require_writable()
+    run = stage.plan_tuning(data, *common.load({"models": model}), list(common.given()))
+    prepare(run)
+    stage.search(run, trials)
+    result = stage.conclude(run)
+    if output:
+        Location.of(output).write(Location(result["config"]).read())
+    emit(result | ({"config": Location.of(output).uri} if output else {}), common.json, show_tuning)
+
+
+def show_tuning(result: dict[str, Any]) -> None:
+    counts = f"{result['trials']} trials, {result['pruned']} of them pruned"
+    stdout.print(f"\n{counts}. Trial {result['best_trial']} scored best on validation, {result['score']:.4f}:\n")
+    rows = [
+        [key, f"{value:.3g}" if isinstance(value, float) else str(value)] for key, value in result["settings"].items()
+    ]
+    show_table(["Setting", "Value"], rows, left=(0, 1))
+    stdout.print(f"\nThey have seen the data up to {result['tuned_until']}, and are tested only after it.")
+    stdout.print(f"Next: foxhunt run DATA --config {result['config']}")

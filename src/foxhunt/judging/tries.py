@@ -1,0 +1,57 @@
+"""Every policy that a workspace has scored. It outlives the runs, since deleting a run does not undo the try."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from foxhunt.arrays import Array
+from foxhunt.judging.scores import Book
+from foxhunt.workspace import Location, Workspace, key_of
+
+
+@dataclass(frozen=True)
+class Try:
+    sessions: list[str]
+    pnl: list[float]
+    excess: list[float]
+
+    @classmethod
+    def of(cls, book: Book) -> Self:
+        # Rounded, so that the same positions are one try on any machine.
+        pnl, excess = ((daily.round(6) + 0.0).tolist() for daily in (book.daily, book.daily_excess))
+        return cls(np.unique(book.bars.session).astype(str).tolist(), pnl, excess)
+
+    @property
+    def key(self) -> str:
+        return key_of(self.sessions, self.pnl, self.excess)
+
+    def on(self, sessions: list[str], values: list[float]) -> Array:
+        """It earned nothing on a day that it was not tested on."""
+        by_day = dict(zip(self.sessions, values, strict=True))
+        return np.array([by_day.get(day, 0.0) for day in sessions])
+
+
+def is_candidate(book: Book) -> bool:
+    """A position that never changes is none: all that is left of its P&L is its costs."""
+    return bool(np.ptp(book.held))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    folder: Location
+
+    @classmethod
+    def of(cls, workspace: Workspace, root: str, simulated: bool) -> Self:
+        return cls(workspace.root / "tries" / key_of(root, simulated)[:16])
+
+    def enter(self, books: Iterable[Book], run: str) -> None:
+        for attempt in map(Try.of, filter(is_candidate, books)):
+            if not (file := self.folder / f"{attempt.key}.json").exists():
+                file.write_manifest({"run": run, **vars(attempt)})
+
+    def overlapping(self, sessions: Array) -> list[Try]:
+        days = set(np.unique(sessions).astype(str).tolist())
+        stored = (file.read_manifest() for file in self.folder.files() if file.name.endswith(".json"))
+        return [Try(t["sessions"], t["pnl"], t["excess"]) for t in stored if not days.isdisjoint(t["sessions"])]

@@ -1,0 +1,75 @@
+"""A strategy from outside foxhunt, judged as a run's models are."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from foxhunt.arrays import Array
+from foxhunt.config import Config, changed
+from foxhunt.errors import InputError
+from foxhunt.folds import Fold
+from foxhunt.market.bars import Bars
+from foxhunt.market.sessions import SECOND, iso
+from foxhunt.market.sources import digest_of
+from foxhunt.record import RunFolder
+from foxhunt.stages.extract import extract
+from foxhunt.stages.frozen import Frozen
+from foxhunt.stages.judge import judge
+from foxhunt.stages.plan import plan
+from foxhunt.stages.tested import write_tested
+from foxhunt.tracking.follower import tracked
+from foxhunt.trading.orders import Orders, read_orders
+from foxhunt.workspace import Location, Workspace
+
+log = logging.getLogger(__name__)
+UNCANNY_SHARE, UNCANNY_BARS = 0.75, 100
+
+
+def judge_positions(file: Location, data: Sequence[str], config: Config, workspace: Workspace) -> RunFolder:
+    strategies, warnings = read_orders(file, config.data.timezone)
+    if config.trading.hours or config.trading.flat_at_close:
+        raise InputError(
+            "trading.hours and trading.flat_at_close do not apply to --positions, which are taken as given."
+        )
+    own = {"positions": file.uri}
+    run = plan(data, changed(config, {"models": []}), workspace, "positions", own, key=[digest_of(file), file.name])
+    with run.alone(), tracked(run, closes_run=True):
+        if not run.is_finished():
+            extract(run)
+            _fill(Frozen(run), strategies, file, warnings)
+        judge(run)
+    return run
+
+
+def _fill(frozen: Frozen, strategies: dict[tuple[str, int], Orders], file: Location, warnings: list[str]) -> None:
+    bars = frozen.dataset.bars()
+    first, last = min(o.ts[0] for o in strategies.values()), max(o.ts[-1] for o in strategies.values())
+    end = bars.ts[-1] + frozen.dataset.seconds * SECOND
+    if last < bars.ts[0] or first > bars.ts[-1]:
+        spans = f"{iso(first)} to {iso(last)}, and the data from {iso(bars.ts[0])} to {iso(end)}"
+        raise InputError(f"{file} runs from {spans}. Give the data that the positions were held on.")
+    if first < bars.ts[0] or last > end:
+        warnings.append(f"{file.name} reaches outside the data, and is judged only where there are bars.")
+    days = bars.session[np.searchsorted(bars.ts, [first, last]).clip(max=len(bars) - 1)]
+    rows = range(int(np.searchsorted(bars.session, days[0])), int(np.searchsorted(bars.session, days[1], "right")))
+    held = {key: orders.held_on(bars.ts[rows.start : rows.stop]) for key, orders in strategies.items()}
+    warnings += [
+        f"{name} is on the right side of most bars, which looks like look-ahead: a position is held from the open "
+        "at its time, so one that is decided at a bar's close needs the next bar's time."
+        for (name, _), series in held.items()
+        if _is_uncanny(series, bars[rows])
+    ]
+    for warning in warnings:
+        log.warning("%s", warning)
+    for name, position in {"flat": 0.0, "hold": 1.0}.items():
+        if all(name != model for model, _ in held):
+            held[name, 0] = np.full(len(rows), position)
+    fold = Fold(rows[:0], rows[:0], rows).to_json() | {"sessions": {"test": days.astype(str).tolist()}}
+    (frozen.run / "folds.json").write_manifest({"folds": [fold], "terms": vars(frozen.terms), "warnings": warnings})
+    write_tested(frozen, held)
+
+
+def _is_uncanny(held: Array, bars: Bars) -> bool:
+    won = np.sign(held * (bars.close - bars.open))
+    return bool(np.count_nonzero(won) >= UNCANNY_BARS and np.mean(won[won != 0] > 0) > UNCANNY_SHARE)

@@ -1,0 +1,112 @@
+"""Refit a run's best model on the latest data, register it, and make it the champion if it has earned that."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from foxhunt.errors import InputError
+from foxhunt.folds import latest_fold
+from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.judging.tries import Try
+from foxhunt.judging.verdict import EDGE
+from foxhunt.market.sources import find_sources
+from foxhunt.record import WEIGHTS, EventLog, Job, RunFolder, plain_name
+from foxhunt.stages.compare import compare
+from foxhunt.stages.extract import fill_cache
+from foxhunt.stages.fitting import Fitter, fit, saved_model, seed_of
+from foxhunt.stages.tested import Tested
+from foxhunt.stages.workers import Workers
+from foxhunt.tracking.registry import Registry
+from foxhunt.trading.metrics import sharpe
+from foxhunt.training.fold_data import FoldData, Layout
+from foxhunt.training.loop import Diverged
+from foxhunt.workspace import Location, key_of
+
+log = logging.getLogger(__name__)
+
+
+def promote(
+    run: RunFolder, data: Sequence[str], model: str | None, name: str | None, force: bool, device: str | None
+) -> dict[str, Any]:
+    registry = Registry(run)
+    compare(run)  # Which counts whatever has been tried since.
+    tested, result = Tested(run), run.result()
+    model = _chosen(result["models"], tested.frozen.config.models, model)
+    symbol, simulated = tested.instrument
+    name = name or plain_name(f"foxhunt-{symbol}-{result['data']['bar']}" + "-simulated" * simulated)
+    champion, record = registry.champion(name), Try.of(tested.policies[model])
+    verdict = result["models"][model]["verdict"]
+    earned, reason = deserves(verdict, record, Try(**champion["record"]) if champion else None)
+
+    folder, last_seen, idle = _refit(tested, model, data, device)
+    (folder / "record.json").write_manifest({"record": vars(record)})
+    events, weights = EventLog(folder), [f"seed-{seed}/{WEIGHTS}" for seed in tested.frozen.seeds]
+    events.begin({"model": model, "last_seen": last_seen}, {"kind": "refit", "model": model})
+    events.end(["record.json"], model=weights)
+    if idle:
+        log.warning("The refitted %s stays flat: on the latest validation range it missed trading.min_t_stat.", model)
+    tags = {
+        "model": model,
+        "verdict": verdict,
+        "run": run.root.name,
+        "last_seen": last_seen,
+        "forced": str(force and not earned).lower(),
+    }
+    version = registry.register(name, folder, tags, as_champion=earned or force)
+    facts = {"name": name, "version": version, "uri": f"models:/{name}/{version}", "folder": folder.uri}
+    outcome = {"champion": earned or force, "forced": force and not earned, "reason": reason, "stays_flat": idle}
+    return facts | {"model": model, "verdict": verdict, "last_seen": last_seen} | outcome
+
+
+def deserves(verdict: str, record: Try, champion: Try | None) -> tuple[bool, str]:
+    if verdict != EDGE:
+        return False, f"Its verdict is {verdict}."
+    if champion is None:
+        return True, "It has an edge, and there was no champion."
+    days = sorted({*record.sessions} & {*champion.sessions})
+    if len(days) < 2:
+        return False, "It shares too few test days with the champion to be compared."
+    ours, theirs = (sharpe(each.on(days, each.pnl), per_year=252) or 0.0 for each in (record, champion))
+    return ours > theirs, f"On {len(days)} shared test days its Sharpe is {ours:.2f}, and the champion's {theirs:.2f}."
+
+
+def _chosen(scores: dict[str, Any], learners: Sequence[str], wanted: str | None) -> str:
+    if not learners or (wanted and wanted not in learners):
+        raise InputError(f"This run trained {' and '.join(learners) or 'no model'}, and only that can be promoted.")
+    return wanted or max(learners, key=lambda m: (scores[m]["verdict"] == EDGE, scores[m]["sharpe"] or 0.0))
+
+
+def _refit(tested: Tested, model: str, files: Sequence[str], device: str | None) -> tuple[Location, str, bool]:
+    """The folder of a model for each seed, the last session that they saw, and whether all of them stay flat."""
+    frozen, workspace = tested.frozen, tested.run.workspace
+    config, dataset = frozen.config, frozen.dataset
+    if files or not dataset.is_built():
+        sources = find_sources(files or [source.uri for source in frozen.sources], workspace)
+        dataset, _ = fill_cache(sources, config, workspace, Workers())
+    kinds = [(d.summary["symbol"], d.summary["bar"], len(d.names)) for d in (frozen.dataset, dataset)]
+    if kinds[0] != kinds[1]:
+        raise InputError(
+            "The run is on {} at {} with {} features, and this data gives {} at {} with {}.".format(
+                *kinds[0], *kinds[1]
+            )
+        )
+    last = tested.split["folds"][-1]
+    fold = latest_fold(dataset.bars().session, last["days"]["train"], last["days"]["validation"], config.folds)
+    data = FoldData.load(dataset, fold, tested.terms, config.trading)
+    last_seen, idle = str(data.bars.session[-1]), []
+    folder = tested.run.root / "models" / model / f"refit-{last_seen}-{key_of(dataset.manifest['parts'])[:6]}"
+    accelerator = Accelerator.of(config.gpu.model_copy(update={"device": device} if device else {}))
+    with closing(Fitter(model, config, Layout.of([fold], dataset), accelerator)) as fitter:
+        for seed in frozen.seeds:
+            label = f"{model}, refit of seed {seed}"
+            try:
+                learner, _ = fitter.attempt(lambda new: (new, fit(new, data, seed_of(Job(model, -1, seed)), label)))  # noqa: B023
+            except Diverged as error:
+                raise InputError(f"{label}: {error}. Nothing was registered.") from None
+            saved = saved_model(config, dataset, model, learner, data)
+            saved.write(folder / f"seed-{seed}" / WEIGHTS)
+            idle.append(saved.policy["stays_flat"])
+    return folder, last_seen, bool(np.all(idle))

@@ -1,0 +1,54 @@
+"""Saved models as MLflow's pyfunc models, whose loader is `foxhunt.pyfunc`."""
+
+import tempfile
+from collections.abc import Sequence
+
+from mlflow import MlflowClient, pyfunc
+from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus, Run
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+from foxhunt.version import __version__
+from foxhunt.workspace import Location
+
+# MLflow's own types would refuse a time with a zone, and whole numbers for the volume.
+SIGNATURE = ModelSignature(
+    Schema([
+        ColSpec(AnyType(), "ts"),
+        *(ColSpec("double", name) for name in ("open", "high", "low", "close")),
+        ColSpec(AnyType(), "volume", required=False),
+        ColSpec("string", "contract", required=False),
+        ColSpec("double", "prev_close", required=False),
+    ]),
+    Schema([ColSpec("datetime", "ts"), ColSpec("double", "held"), ColSpec("double", "target")]),
+    ParamSchema([ParamSpec("start", "string", "")]),
+)  # fmt: skip
+
+
+def model_of(client: MlflowClient, run: Run) -> LoggedModel | None:
+    found = client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run.info.run_id}'")
+    return found[0] if found else None
+
+
+def log_model(client: MlflowClient, run: Run, folder: Location, weights: Sequence[str]) -> None:
+    """One that was cut off is finished, not made again."""
+    tags: dict[str, str] = {
+        name: run.data.tags[name] for name in ("model", "symbol", "kind", "mlflow.runName") if name in run.data.tags
+    }
+    model = model_of(client, run) or client.create_logged_model(run.info.experiment_id, "model", run.info.run_id, tags)
+    if model.status == LoggedModelStatus.READY:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in weights:
+            (Location(scratch) / "weights" / name).write((folder / name).read())
+        pyfunc.save_model(
+            f"{scratch}/model",
+            loader_module="foxhunt.pyfunc",
+            data_path=f"{scratch}/weights",
+            signature=SIGNATURE,
+            pip_requirements=[f"foxhunt>={__version__}"],
+        )
+        client.log_model_artifacts(model.model_id, f"{scratch}/model")
+    if not (run.outputs and run.outputs.model_outputs):
+        client.log_outputs(run.info.run_id, [LoggedModelOutput(model.model_id, 0)])
+    client.finalize_logged_model(model.model_id, "READY")
