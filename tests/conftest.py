@@ -1,4 +1,6 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +35,16 @@ def finished(market, tmp_path_factory):
     from tests.support import TINY, flags, foxhunt_json
 
     return foxhunt_json("run", market, *flags(TINY), "--workspace", tmp_path_factory.mktemp("finished"))
+
+
+@pytest.fixture
+def copied(finished, workspace):
+    """That run's folder, in a workspace that the test may change."""
+    from foxhunt.record import RunFolder
+
+    run = Path(finished["run"])
+    shutil.copytree(run.parent.parent, workspace.root.uri, ignore=shutil.ignore_patterns("mlflow.*", "mlartifacts"))
+    return RunFolder(workspace.runs / run.name)
 
 
 @pytest.fixture

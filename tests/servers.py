@@ -5,8 +5,12 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 
 import requests
 from pyarrow import fs
@@ -67,3 +71,27 @@ def s3_bucket(folder, monkeypatch):
         name = f"bucket-{ports['s3']}"
         fs.S3FileSystem(endpoint_override=uri, region="us-east-1", allow_bucket_creation=True).create_dir(name)
         yield Location(f"s3://{name}")
+
+
+@contextmanager
+def postgres():
+    """It refuses to run as root, and so gets a folder that its own user can reach."""
+    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    programs, port = (found[-1] if found else Path(program("initdb"))).parent, free_port()
+    user = {"user": "nobody"} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o777)
+        run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL, cwd=folder, **user)
+        run([programs / "initdb", "-D", "data", "-U", "test", "-A", "trust", "--no-sync"])
+        options = f"-p {port} -h 127.0.0.1 -k {folder} -F"
+        run([programs / "pg_ctl", "-D", "data", "-l", "log", "-w", "-o", options, "start"])
+        try:
+            yield f"postgresql+psycopg2://test@127.0.0.1:{port}/postgres"
+        finally:
+            run([programs / "pg_ctl", "-D", "data", "-m", "immediate", "stop"])
+
+
+def mlflow_server(folder, store=None, port=None, workers=1):
+    port, store = port or free_port(), store or f"sqlite:///{folder}/server.db"
+    command = ["env", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false", sys.executable, "-m", "mlflow", "server"]
+    return serving([*command, "--port", port, "--workers", workers, "--backend-store-uri", store], port, folder)

@@ -24,6 +24,7 @@ from foxhunt.workspace import Location
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
+FOXHUNT = [sys.executable, "-m", "foxhunt"]
 CPU = Accelerator(torch.device("cpu"))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -75,7 +76,7 @@ def shared(path):
 
 def foxhunt(*args, status=0, **options):
     """The command, in a fresh process."""
-    command = [sys.executable, "-m", "foxhunt", *map(str, args)]
+    command = [*FOXHUNT, *map(str, args)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr

@@ -96,6 +96,7 @@ def test_a_new_run_takes_over_training_that_its_settings_do_not_change_and_survi
     second = json.loads(done.stdout)
     assert "2 of 2 jobs are taken from an earlier run" in done.stderr
     assert (second["run"] != first["run"], second["models"]) == (True, first["models"])
+    assert second["candidates"] == first["candidates"]  # The same positions are no new try.
     foxhunt("cache", "prune", "--all")
     Path(second["report"]).unlink()
     assert json.loads(foxhunt(*command).stdout) == second

@@ -1,24 +1,32 @@
+import json
 import socket
+import statistics
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import requests
 from mlflow import MlflowClient
 from safetensors.torch import load_file
 
-from tests.servers import free_port, serving
-from tests.support import TINY, flags, foxhunt, foxhunt_json
+from foxhunt import Run, __version__
+from foxhunt.market.simulator import save, simulate
+from foxhunt.workspace import Location
+from tests.servers import free_port, mlflow_server, postgres, serving
+from tests.support import FOXHUNT, TINY, flags, foxhunt, foxhunt_json
 
 
 def workspace_of(result):
     return Path(result["run"]).parent.parent
 
 
-def children(client, parent_id):
+def children(client, parent_id, kind="fold"):
     experiment = client.get_run(parent_id).info.experiment_id
-    runs = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{parent_id}'")
+    runs = client.search_runs([experiment], f"tags.mlflow.parentRunId = '{parent_id}' and tags.kind = '{kind}'")
     assert {run.info.status for run in [*runs, client.get_run(parent_id)]} == {"FINISHED"}
     return sorted(runs, key=lambda run: run.info.run_name)
 
@@ -40,31 +48,99 @@ def test_a_parent_and_a_child_for_each_job_and_a_repeat_adds_nothing(finished, m
     assert "test_sharpe" not in next(run for run in runs if run.data.tags["model"] == "flat").data.metrics
 
 
-def test_an_outage_costs_no_run_and_a_repeat_delivers_it(market, tmp_path, monkeypatch):
-    command = "run", market, *flags(TINY), "--models", "dqn"
+def test_summary_runs_share_their_metrics_names_and_carry_the_tags_to_filter_by(finished):
+    client = MlflowClient(f"sqlite:///{workspace_of(finished)}/mlflow.db")
+    runs = {run.data.tags["model"]: run for run in children(client, finished["mlflow_run_id"], "summary")}
+    assert set(runs) == set(finished["models"])
+    for model, run in runs.items():
+        by_fold = [fold["pnl"] for fold in finished["models"][model]["folds"]]
+        expected = [sum(by_fold), statistics.fmean(by_fold), statistics.stdev(by_fold)]
+        assert [run.data.metrics[f"test_pnl{end}"] for end in ("", "_mean", "_std")] == pytest.approx(expected)
+        assert {"symbol": "ES", "card": "CPU", "version": __version__}.items() <= run.data.tags.items()
+        assert run.inputs.dataset_inputs[0].dataset.digest == finished["dataset"]
+    assert "calibration_and_fan.svg" in [file.path for file in client.list_artifacts(runs["tft"].info.run_id)]
+
+
+LOAD = """
+import sys, mlflow, pandas as pd
+mlflow.set_tracking_uri(sys.argv[1])
+bars = pd.read_parquet(sys.argv[2])
+for run_id in sys.argv[4:]:
+    model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model")
+    assert "close" in model.metadata.signature.inputs.input_names()
+    print(model.predict(bars, params={"start": sys.argv[3]}).held.tolist())
+"""
+
+
+def test_a_logged_model_in_a_fresh_process_turns_bars_into_the_runs_positions(finished, market):
+    uri, positions = (
+        f"sqlite:///{workspace_of(finished)}/mlflow.db",
+        Run(finished["run"]).positions().query("fold == 1"),
+    )
+    ids = {run.info.run_name: run.info.run_id for run in children(MlflowClient(uri), finished["mlflow_run_id"])}
+    command = [sys.executable, "-c", LOAD, uri, market, str(positions.ts.min())]
+    output = subprocess.check_output([*command, ids["dqn/fold-1/seed-0"], ids["tft/fold-1/seed-0"]], text=True)
+    for model, line in zip(["dqn", "tft"], output.splitlines(), strict=True):
+        assert any(json.loads(line))
+        assert json.loads(line) == positions.held[positions.model == model].tolist()
+
+
+def test_an_outage_is_a_message_that_holds_no_password(copied, monkeypatch):
     with socket.socket() as refusing:  # Bound and not listening.
         refusing.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:hunter2@127.0.0.1:{refusing.getsockname()[1]}")
         monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-        done = foxhunt(*command)
-    assert "MLflow is not up to date" in done.stderr
-    assert "Verdict:" in done.stdout
-    monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    result = foxhunt_json(*command)
-    assert len(children(MlflowClient(f"sqlite:///{tmp_path}/workspace/mlflow.db"), result["mlflow_run_id"])) == 10
+        said = foxhunt("compare", copied.root).stderr + foxhunt("sync", status=2).stderr
+    assert "`foxhunt sync` delivers the rest" in said
+    assert "hunter2" not in said
+
+
+def assert_delivered_once(client, result, jobs):
+    runs = children(client, result["mlflow_run_id"])
+    assert len({run.info.run_name for run in runs}) == len(runs) == jobs
+    for run in (run for run in runs if run.data.tags["model"] == "dqn"):
+        rows = pd.read_csv(Path(result["run"], "models", run.info.run_name, "training_losses.csv"))
+        assert sorted(m.step for m in client.get_metric_history(run.info.run_id, "train_loss")) == list(rows.step)
+        assert len(client.search_logged_models([run.info.experiment_id], f"source_run_id = '{run.info.run_id}'")) == 1
 
 
 @pytest.mark.slow
-def test_a_real_server_takes_the_run(market, tmp_path, monkeypatch):
-    port = free_port()
-    command = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
-    with serving([*command, "--backend-store-uri", f"sqlite:///{tmp_path}/server.db"], port, tmp_path) as uri:
+def test_a_server_that_goes_down_midway_costs_no_training_and_sync_delivers_the_rest_once(
+    market, tmp_path, monkeypatch
+):
+    port, settings = free_port(), flags(TINY | {"dqn.epochs": 20, "dqn.patience": 20, "models": "dqn"})
+    with mlflow_server(tmp_path, port=port) as uri:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
-        result = foxhunt_json("run", market, *flags(TINY), "--models", "dqn")
-        assert len(children(MlflowClient(uri), result["mlflow_run_id"])) == 10
-        assert "report.html" in [file.path for file in MlflowClient(uri).list_artifacts(result["mlflow_run_id"])]
+        run = subprocess.Popen([*FOXHUNT, "run", market, *settings, "--json"], stdout=-1, stderr=-1, text=True)
+        while not MlflowClient(uri).search_runs(["1"], "metrics.train_loss > 0"):
+            assert run.poll() is None
+            time.sleep(0.2)
+    output, log = run.communicate(timeout=300)
+    assert (run.returncode, "foxhunt sync" in log) == (0, True)
+    with mlflow_server(tmp_path, port=port):
+        assert [foxhunt_json("sync")["events"] > 0 for _ in range(2)] == [True, False]
+        assert_delivered_once(MlflowClient(uri), json.loads(output), jobs=10)
     assert not (tmp_path / "workspace/mlflow.db").exists()
+
+
+@pytest.mark.slow
+def test_eight_writers_at_once_on_a_real_server(tmp_path, monkeypatch):
+    save(simulate(15, 0.25, seed=1), Location.of(tmp_path / "m.parquet"))
+    with postgres() as database, mlflow_server(tmp_path, database, workers=2) as uri:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        settings = flags(TINY | {"folds.count": 8, "shards": 8, "models": "dqn"})
+        run = foxhunt("stage", "plan", tmp_path / "m.parquet", *settings).stdout.strip()
+        for stage in ("extract", "split"):
+            foxhunt("stage", stage, "--run", run)
+        with ThreadPoolExecutor(8) as pool:
+            logs = pool.map(lambda shard: foxhunt("stage", "train", "--run", run, "--shard", shard).stderr, range(8))
+            assert "MLflow" not in "".join(logs)
+        result = foxhunt_json("stage", "compare", "--run", run)
+        assert_delivered_once(MlflowClient(uri), result, jobs=40)
+        assert "report.html" in [file.path for file in MlflowClient(uri).list_artifacts(result["mlflow_run_id"])]
+        tuning = "tune", "dqn", tmp_path / "m.parquet", *flags(TINY), "--trials", 3
+        monkeypatch.setenv("FOXHUNT_OPTUNA_STORAGE", database.replace("/postgres", "/template1"))  # Another one.
+        assert foxhunt_json(*tuning)["trials"] == 3
 
 
 @pytest.mark.slow

@@ -54,9 +54,9 @@ def _storage(run: RunFolder) -> BaseStorage:
 
         try:
             return RDBStorage(url, {"pool_pre_ping": True})
-        except (SQLAlchemyError, ImportError, ValueError) as error:
+        except (SQLAlchemyError, ImportError, RuntimeError, ValueError) as error:
             cause = redacted(str(error.__cause__ or error)).splitlines()[0]
-            raise InputError(f"Optuna's database in {STORAGE} cannot be opened: {cause}") from None
+            raise InputError(f"Optuna's database in {STORAGE} must be one of its own, and fails: {cause}") from None
     if not run.root.is_local:
         raise InputError(f"A study cannot live in {run.root}. Set {STORAGE} to a database, such as postgresql://...")
     return JournalStorage(JournalFileBackend((run / "study.log").uri))

@@ -1,6 +1,7 @@
 """Saved models as MLflow's pyfunc models, whose loader is `foxhunt.pyfunc`."""
 
 import tempfile
+import warnings
 from collections.abc import Sequence
 
 from mlflow import MlflowClient, pyfunc
@@ -38,7 +39,8 @@ def log_model(client: MlflowClient, run: Run, folder: Location, weights: Sequenc
     model = model_of(client, run) or client.create_logged_model(run.info.experiment_id, "model", run.info.run_id, tags)
     if model.status == LoggedModelStatus.READY:
         return
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example")  # One would take thousands of the user's bars.
         for name in weights:
             (Location(scratch) / "weights" / name).write((folder / name).read())
         pyfunc.save_model(

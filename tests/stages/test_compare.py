@@ -1,0 +1,68 @@
+"""Judging strategies from outside, and runs against each other."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foxhunt import InputError, Run
+from foxhunt.market.simulator import save, simulate
+from foxhunt.trading.orders import read_orders
+from foxhunt.workspace import Location
+from tests.support import foxhunt, foxhunt_json
+
+
+def test_a_runs_own_positions_from_outside_get_the_same_figures(finished, market):
+    outside = foxhunt_json("compare", "--positions", f"{finished['run']}/positions.parquet", market)
+    for model, scores in outside["models"].items():
+        for key in ("pnl", "sharpe", "trades", "late_pnl", "verdict", "regimes"):
+            assert scores[key] == finished["models"][model][key]
+
+
+def test_outside_strategies_are_judged_counted_and_compared_on_shared_days(tmp_path):
+    simulation, market = simulate(30, 0.25, seed=2), tmp_path / "m.parquet"
+    save(simulation, Location.of(market))
+    bars = simulation.table.to_pandas()
+    best = pd.DataFrame({"Time": bars.ts, "Position": simulation.best_held, "model": "<b>$x^$ ../'\""})
+    best[best.Position.diff() != 0].to_csv(tmp_path / "best.csv", index=False, sep=";")
+    pd.DataFrame({"ts": bars.ts, "held": np.sign(bars.close - bars.open)})[1380 * 5 :].to_parquet(
+        tmp_path / "seer.parquet"
+    )
+
+    first, second = (foxhunt_json("compare", "--positions", tmp_path / f, market) for f in ("best.csv", "seer.parquet"))
+    assert (first["verdict"], first["warnings"], first["candidates"], second["candidates"]) == ("edge", [], 1, 2)
+    assert "look-ahead" in second["warnings"][0]
+    assert "<b>$x" not in Path(first["report"]).read_text()
+    assert foxhunt_json("sync")["events"] == 0  # So MLflow took the odd name.
+
+    both = foxhunt_json("compare", first["run"], second["run"])
+    positions = Run(first["run"]).positions().query("model == @best.model[0]")
+    assert (both["test"]["sessions"], both["runs"][0]["candidates"]) == (25, 2)
+    assert both["runs"][0]["models"][best.model[0]]["pnl"] == pytest.approx(positions.pnl[1380 * 5 :].sum(), abs=200)
+    foxhunt("cache", "prune", "--all")
+    assert "the luck of 2 tries" in foxhunt("compare", first["run"]).stdout
+
+
+def test_an_order_fills_at_the_first_open_that_is_not_before_it(tmp_path):
+    (tmp_path / "a.csv").write_text("date,held\n2025-01-06 09:02:30,-2\n2025-01-06 09:01,1\n")
+    strategies, _ = read_orders(Location.of(tmp_path / "a.csv"), "America/Chicago")
+    opens = pd.date_range("2025-01-06T15:00", periods=5, freq="min", unit="ns").asi8
+    assert strategies["a", 0].held_on(opens).tolist() == [0, 1, 1, -2, -2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("when,size\n1,2\n", "headings ts and held"),
+        ("ts,held\n2025-01-06,1\nsoon,1\n", "row 2 .* a time such as"),
+        ("ts,held\n2025-01-06,long\n", "row 1 .* a number of contracts"),
+        ("ts,held\n2025-01-06,inf\n", "a number of contracts"),
+        ("ts,held\n2025-01-06,1\n2025-01-06,2\n", "row 2 .* a second position"),
+        ("", "cannot be read"),
+    ],
+)
+def test_a_bad_file_of_positions_is_refused_by_row(text, message, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_orders(Location.of(tmp_path / "a.csv"), None)

@@ -1,0 +1,54 @@
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+from pyarrow import parquet
+
+from tests.support import TINY, flags, foxhunt, foxhunt_json, rewritten_after
+
+
+def tune(data, trials, *more, model="dqn"):
+    return foxhunt_json("tune", model, data, *flags(TINY), "--trials", trials, *more)
+
+
+def test_tuning_resumes_sees_no_test_data_and_bars_its_own_days_from_testing(market, tmp_path, workspace):
+    tune(market, 2, "--set=dqn.tau=0.2")
+    result = tune(market, 4, "--set=dqn.tau=0.2", "--output", tmp_path / "tuned.toml")
+    written = tomllib.loads(Path(result["config"]).read_text())
+    assert (result["trials"], written["dqn"]["tau"], "episodes" in written["dqn"]) == (4, 0.2, False)
+    client = MlflowClient(f"sqlite:///{workspace.root}/mlflow.db")
+    trials = client.search_runs(["1"], "tags.kind = 'trial'")
+    assert sorted(run.data.params["trial"] for run in trials) == list("0123")
+    assert max(run.data.metrics["score"] for run in trials) == pytest.approx(result["score"])
+
+    fold = foxhunt_json("split", market, "--config", result["config"])["folds"][0]
+    assert str(written["folds"]["tuned_until"]) == fold["sessions"]["validation"][1]
+    table = parquet.read_table(market)
+    parquet.write_table(rewritten_after(table, table["ts"][fold["test"][0] - 1].value), tmp_path / "other.parquet")
+    other = tune(tmp_path / "other.parquet", 4, "--set=dqn.tau=0.2")
+    assert (other["score"], other["settings"]) == (result["score"], result["settings"])
+
+    parquet.write_table(table[: 8 * 1380], tmp_path / "short.parquet")
+    refused = foxhunt(
+        "run",
+        tmp_path / "short.parquet",
+        "--config",
+        result["config"],
+        "--set=folds.count=1",
+        "--set=folds.tuned_until=2024-01-11",
+        status=2,
+    )
+    assert "tuned on data up to 2024-01-11, and testing would start on 2024-01-11" in refused.stderr
+
+
+@pytest.mark.slow
+def test_two_processes_share_one_study_and_prune(market, workspace):
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: tune(market, 20), range(2)))
+    assert results[0]["run"] == results[1]["run"]
+    assert max(result["trials"] for result in results) in (20, 21)
+    assert results[0]["pruned"] > 0
+    assert len(list(Path(results[0]["run"], "models/dqn").iterdir())) == 2
+    assert len(MlflowClient(f"sqlite:///{workspace.root}/mlflow.db").search_runs(["1"], "tags.kind = 'tuning'")) == 1
