@@ -11,13 +11,14 @@ demo: .venv/.plain ## The main job on a simulated market, or on your files: make
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
-test-all: .venv/.dev ## Also the tests that start servers or take minutes
-	$(BIN)/pytest -q -n 2
+test-all: test ## Also the tests that start servers, build the image or take minutes
+	$(BIN)/pytest -q -n 2 -m slow
 
-servers: .servers/bin/weed ## What `test-all` needs beside Python, from conda-forge
+servers: .servers/bin/argo ## What `test-all` needs from conda-forge. `.ci/run` names its Debian packages.
 
-.servers/bin/weed:
-	micromamba create -q -y -p $(CURDIR)/.servers -c conda-forge seaweedfs
+.servers/bin/argo:
+	micromamba create -q -y -p $(CURDIR)/.servers -c conda-forge \
+		seaweedfs kubernetes-server kubernetes-client etcd argo-cli kustomize
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

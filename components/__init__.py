@@ -4,8 +4,7 @@ from functools import partial
 
 from kfp import dsl
 
-from foxhunt.version import __version__
+from foxhunt.cluster.pods import IMAGE
 
-IMAGE = f"foxhunt:{__version__}"
 # The image holds kfp already, so a pod installs nothing when it starts.
 stage_component = partial(dsl.component, base_image=IMAGE, install_kfp_package=False)

@@ -4,6 +4,8 @@ from components import stage_component
 @stage_component
 def extract(run: str) -> None:
     """Fill the feature cache."""
+    from foxhunt.console import as_task
     from foxhunt.stages import pod
 
-    pod.extract(run)
+    with as_task():
+        pod.extract(run)

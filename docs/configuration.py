@@ -3,6 +3,7 @@
 import json
 
 from foxhunt.config import Config, flattened, load_config
+from foxhunt.gpu.config import CardConfig
 from foxhunt.market.config import InstrumentConfig
 from foxhunt.section import Section
 
@@ -36,4 +37,5 @@ if __name__ == "__main__":
     for name, field in Config.model_fields.items():
         if isinstance(field.default, Section):
             page += section(name, type(field.default), f"{name}.")
-    print("\n".join(page + section("instruments", InstrumentConfig, "instruments.ROOT.")), end="")
+    page += section("instruments", InstrumentConfig, "instruments.ROOT.") + section("cards", CardConfig, "cards.NAME.")
+    print("\n".join(page), end="")

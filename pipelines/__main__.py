@@ -1,10 +1,22 @@
 import sys
 from pathlib import Path
 
+import yaml
 from kfp.compiler import Compiler
 
+from pipelines import argo
+from pipelines.checks import nightly_pipeline, qualify_pipeline
+from pipelines.tune import tune
 from pipelines.walk_forward import walk_forward
 
+PIPELINES = {"walk_forward": walk_forward, "tune": tune, "nightly": nightly_pipeline, "qualify": qualify_pipeline}
+
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "compiled"
-    Compiler().compile(walk_forward, str(folder / "walk_forward.yaml"))
+    root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent
+    for folder in ("pipelines/compiled", "k8s/argo"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for name, pipeline in PIPELINES.items():
+        Compiler().compile(pipeline, str(root / f"pipelines/compiled/{name}.yaml"))
+    for name, manifest in argo.manifests().items():
+        text = yaml.safe_dump(manifest, sort_keys=False, width=120)
+        (root / f"k8s/argo/{name}.yaml").write_text(f"# Written by `python -m pipelines`.\n{text}")

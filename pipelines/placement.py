@@ -1,21 +1,37 @@
-"""Where a task runs and what it is told of the cluster."""
+"""Where a KFP task runs, and what it is told of the cluster."""
 
 from kfp import dsl, kubernetes
 
-SETTINGS = "foxhunt"  # The name of both the ConfigMap and the Secret.
-GPU = "nvidia.com/gpu"
+from components.close import close
+from foxhunt.cluster.pods import CLIENT_LABEL, GPU, NAME, PODS, REQUIRED_SETTINGS, SECRETS, SETTINGS, USER
+
+SUBMISSION = dsl.PIPELINE_JOB_ID_PLACEHOLDER
 
 
-def on_cpu(task: dsl.PipelineTask) -> dsl.PipelineTask:
-    public = ["FOXHUNT_WORKSPACE", "MLFLOW_TRACKING_URI"]
-    kubernetes.use_config_map_as_env(task, SETTINGS, {name: name for name in public})
-    storage = ["AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
-    kubernetes.use_secret_as_env(task, SETTINGS, {name: name for name in storage}, optional=True)
+def placed(task: dsl.PipelineTask, image: str, nodes: dict | None = None, pull: bool = False) -> dsl.PipelineTask:
+    """`pull` is for a tag that moves."""
+    pod = PODS[task.component_spec.name]
+    for keys, optional in ((REQUIRED_SETTINGS, False), (SETTINGS, True)):
+        kubernetes.use_config_map_as_env(task, NAME, {key: key for key in keys}, optional)
+    kubernetes.use_secret_as_env(task, NAME, {key: key for key in SECRETS}, optional=True)
+    kubernetes.add_pod_label(task, CLIENT_LABEL, "true")
+    kubernetes.set_security_context(task, run_as_user=USER, run_as_non_root=True)
+    kubernetes.set_timeout(task, pod.hours * 3600)
+    task.set_container_image(image).set_cpu_request(str(pod.cpu))
+    task.set_memory_request(f"{pod.gib}Gi").set_memory_limit(f"{2 * pod.gib}Gi")
+    if pod.retries:
+        task.set_retry(pod.retries, backoff_duration="30s")
+    if pull:
+        kubernetes.set_image_pull_policy(task, "Always")
+    if pod.gpu:
+        kubernetes.add_node_selector_json(task, nodes)
+        kubernetes.add_toleration(task, key=GPU, operator="Exists", effect="NoSchedule")
+        kubernetes.use_field_path_as_env(task, "FOXHUNT_POD", "metadata.name")
+        kubernetes.use_field_path_as_env(task, "FOXHUNT_NAMESPACE", "metadata.namespace")
+        task.set_accelerator_type(GPU).set_accelerator_limit(1)
     # KFP's cache looks at parameters, not at the data behind a URI. foxhunt's own cache knows the content.
     return task.set_caching_options(False)
 
 
-def on_gpu(task: dsl.PipelineTask) -> dsl.PipelineTask:
-    kubernetes.add_node_selector(task, "foxhunt/pool", "gpu")
-    kubernetes.add_toleration(task, key=GPU, operator="Exists", effect="NoSchedule")
-    return on_cpu(task).set_accelerator_type(GPU).set_accelerator_limit(1)
+def closing(image: str) -> dsl.ExitHandler:
+    return dsl.ExitHandler(placed(close(submission=SUBMISSION), image))

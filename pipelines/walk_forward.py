@@ -5,7 +5,8 @@ from components.extract import extract
 from components.plan import plan
 from components.split import split
 from components.train import train
-from pipelines.placement import on_cpu, on_gpu
+from foxhunt.cluster.pods import IMAGE
+from pipelines.placement import SUBMISSION, closing, placed
 
 
 @dsl.pipeline(name="foxhunt-walk-forward")
@@ -15,24 +16,28 @@ def walk_forward(
     models: str = "dqn,tft",
     profile: str = "production",
     seeds: int = 1,
-    parallel_tasks: int = 1,
     overrides: str = "",
+    gpu_type: str = "auto",
+    parallel_tasks: int = 1,
+    image: str = IMAGE,
     device: str = "cuda",
-) -> str:
+):
     """Train a DQN and a TFT on walk-forward folds, and compare them with baselines after costs.
 
     Args:
-        data: The URI of a file, folder or glob of market data. Put several on lines of their own.
+        data: The s3:// URI of a file, folder or glob of market data. Put several on lines of their own.
         symbol: The instrument to read, such as ES. Leave it empty if the data holds only one.
         models: The learners to train, with commas between them. The baselines always run.
         profile: smoketest, localdev or production.
         seeds: How many seeds each learner is trained with.
-        parallel_tasks: Into how many GPU tasks each learner's folds are divided.
         overrides: Settings with spaces between them, such as tft.epochs=3 folds.count=8.
+        gpu_type: One of this cluster's pools, such as h100, or auto for the cheapest that fits.
+        parallel_tasks: Into how many GPU tasks each learner's folds are divided.
+        image: The image of every task.
         device: With cuda, a training task fails if it gets no GPU. cpu is for tests.
     """
-    run = on_cpu(
-        plan(
+    with closing(image):
+        planned = plan(
             data=data,
             symbol=symbol,
             models=models,
@@ -40,11 +45,12 @@ def walk_forward(
             seeds=seeds,
             parallel_tasks=parallel_tasks,
             overrides=overrides,
+            gpu_type=gpu_type,
             device=device,
+            submission=SUBMISSION,
         )
-    ).output
-    extracted = on_cpu(extract(run=run))
-    shards = on_cpu(split(run=run)).after(extracted).output
-    with dsl.ParallelFor(shards) as shard:
-        trained = on_gpu(train(shard=shard))
-    return on_cpu(compare(run=run)).after(trained).outputs["Output"]
+        run = placed(planned, image).outputs["run"]
+        extracted = placed(extract(run=run), image)
+        with dsl.ParallelFor(placed(split(run=run), image).after(extracted).output) as shard:
+            trained = placed(train(shard=shard), image, planned.outputs["nodes"])
+        placed(compare(run=run), image).after(trained)

@@ -54,7 +54,7 @@ def _answers(uri):
 
 def program(name):
     """From PATH, or from .servers/, where `make servers` puts it."""
-    return shutil.which(name, path=f"{ROOT / '.servers/bin'}:{os.environ['PATH']}") or missing(name)
+    return shutil.which(name, path=f"{ROOT / '.servers/bin'}:{os.environ['PATH']}:/usr/sbin") or missing(name)
 
 
 @contextmanager

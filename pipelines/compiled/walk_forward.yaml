@@ -4,15 +4,24 @@
 # Inputs:
 #    data: str
 #    device: str [Default: 'cuda']
+#    gpu_type: str [Default: 'auto']
+#    image: str [Default: 'foxhunt:0.1.0']
 #    models: str [Default: 'dqn,tft']
 #    overrides: str [Default: '']
 #    parallel_tasks: int [Default: 1.0]
 #    profile: str [Default: 'production']
 #    seeds: int [Default: 1.0]
 #    symbol: str [Default: '']
-# Outputs:
-#    Output: str
 components:
+  comp-close:
+    executorLabel: exec-close
+    inputDefinitions:
+      parameters:
+        status:
+          isOptional: true
+          parameterType: TASK_FINAL_STATUS
+        submission:
+          parameterType: STRING
   comp-compare:
     executorLabel: exec-compare
     inputDefinitions:
@@ -29,8 +38,169 @@ components:
           artifactType:
             schemaTitle: system.HTML
             schemaVersion: 0.0.1
+        summary:
+          artifactType:
+            schemaTitle: system.Markdown
+            schemaVersion: 0.0.1
       parameters:
         Output:
+          parameterType: STRING
+  comp-exit-handler-1:
+    dag:
+      tasks:
+        compare:
+          cachingOptions: {}
+          componentRef:
+            name: comp-compare
+          dependentTasks:
+          - for-loop-2
+          - plan
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              run:
+                taskOutputParameter:
+                  outputParameterKey: run
+                  producerTask: plan
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 1
+          taskInfo:
+            name: compare
+        extract:
+          cachingOptions: {}
+          componentRef:
+            name: comp-extract
+          dependentTasks:
+          - plan
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              run:
+                taskOutputParameter:
+                  outputParameterKey: run
+                  producerTask: plan
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 1
+          taskInfo:
+            name: extract
+        for-loop-2:
+          componentRef:
+            name: comp-for-loop-2
+          dependentTasks:
+          - plan
+          - split
+          inputs:
+            parameters:
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--plan-nodes:
+                taskOutputParameter:
+                  outputParameterKey: nodes
+                  producerTask: plan
+              pipelinechannel--split-Output:
+                taskOutputParameter:
+                  outputParameterKey: Output
+                  producerTask: split
+          parameterIterator:
+            itemInput: pipelinechannel--split-Output-loop-item
+            items:
+              inputParameter: pipelinechannel--split-Output
+          taskInfo:
+            name: for-loop-2
+        plan:
+          cachingOptions: {}
+          componentRef:
+            name: comp-plan
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              data:
+                componentInputParameter: pipelinechannel--data
+              device:
+                componentInputParameter: pipelinechannel--device
+              gpu_type:
+                componentInputParameter: pipelinechannel--gpu_type
+              models:
+                componentInputParameter: pipelinechannel--models
+              overrides:
+                componentInputParameter: pipelinechannel--overrides
+              parallel_tasks:
+                componentInputParameter: pipelinechannel--parallel_tasks
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              profile:
+                componentInputParameter: pipelinechannel--profile
+              seeds:
+                componentInputParameter: pipelinechannel--seeds
+              submission:
+                runtimeValue:
+                  constant: '{{$.pipeline_job_uuid}}'
+              symbol:
+                componentInputParameter: pipelinechannel--symbol
+          taskInfo:
+            name: plan
+        split:
+          cachingOptions: {}
+          componentRef:
+            name: comp-split
+          dependentTasks:
+          - extract
+          - plan
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              run:
+                taskOutputParameter:
+                  outputParameterKey: run
+                  producerTask: plan
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 1
+          taskInfo:
+            name: split
+    inputDefinitions:
+      parameters:
+        pipelinechannel--data:
+          parameterType: STRING
+        pipelinechannel--device:
+          parameterType: STRING
+        pipelinechannel--gpu_type:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+        pipelinechannel--models:
+          parameterType: STRING
+        pipelinechannel--overrides:
+          parameterType: STRING
+        pipelinechannel--parallel_tasks:
+          parameterType: NUMBER_INTEGER
+        pipelinechannel--profile:
+          parameterType: STRING
+        pipelinechannel--seeds:
+          parameterType: NUMBER_INTEGER
+        pipelinechannel--symbol:
           parameterType: STRING
   comp-extract:
     executorLabel: exec-extract
@@ -38,7 +208,7 @@ components:
       parameters:
         run:
           parameterType: STRING
-  comp-for-loop-1:
+  comp-for-loop-2:
     dag:
       tasks:
         train:
@@ -47,12 +217,26 @@ components:
             name: comp-train
           inputs:
             parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
               shard:
                 componentInputParameter: pipelinechannel--split-Output-loop-item
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 3
           taskInfo:
             name: train
     inputDefinitions:
       parameters:
+        pipelinechannel--image:
+          parameterType: STRING
+        pipelinechannel--plan-nodes:
+          parameterType: STRUCT
         pipelinechannel--split-Output:
           parameterType: LIST
         pipelinechannel--split-Output-loop-item:
@@ -65,6 +249,8 @@ components:
           parameterType: STRING
         device:
           parameterType: STRING
+        gpu_type:
+          parameterType: STRING
         models:
           parameterType: STRING
         overrides:
@@ -75,11 +261,19 @@ components:
           parameterType: STRING
         seeds:
           parameterType: NUMBER_INTEGER
+        submission:
+          parameterType: STRING
         symbol:
           parameterType: STRING
+        trials:
+          defaultValue: -1.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
     outputDefinitions:
       parameters:
-        Output:
+        nodes:
+          parameterType: STRUCT
+        run:
           parameterType: STRING
   comp-split:
     executorLabel: exec-split
@@ -99,6 +293,40 @@ components:
           parameterType: STRING
 deploymentSpec:
   executors:
+    exec-close:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - close
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef close(submission: str, status: dsl.PipelineTaskFinalStatus) ->\
+          \ None:\n    \"\"\"Deliver what is left to MLflow, and mark as failed the\
+          \ runs that dead pods left open.\"\"\"\n    from foxhunt.console import\
+          \ as_task\n    from foxhunt.stages import pod\n    from foxhunt.workspace\
+          \ import Workspace\n\n    with as_task():\n        print(f\"The pipeline\
+          \ ended as {status.state}. Its run: {pod.close(submission, Workspace.at())}\"\
+          )\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 4.294967296
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 2Gi
     exec-compare:
       container:
         args:
@@ -118,15 +346,28 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef compare(run: str, metrics: dsl.Output[dsl.Metrics], report: dsl.Output[dsl.HTML])\
-          \ -> str:\n    \"\"\"Compare the models with the baselines, and return the\
-          \ verdict.\"\"\"\n    from foxhunt.stages import pod\n    from foxhunt.workspace\
-          \ import Location\n\n    result = pod.compare(run)\n    for model, scores\
-          \ in result[\"models\"].items():\n        for name in (\"pnl\", \"sharpe\"\
-          , \"trades\"):\n            if scores[name] is not None:\n             \
-          \   metrics.log_metric(f\"{model}_{name}\", scores[name])\n    Location.of(report.path).write(Location.of(result[\"\
-          report\"]).read())\n    return result[\"verdict\"]\n\n"
-        image: foxhunt:0.1.0
+          \ *\n\ndef compare(\n    run: str, metrics: dsl.Output[dsl.Metrics], report:\
+          \ dsl.Output[dsl.HTML], summary: dsl.Output[dsl.Markdown]\n) -> str:\n \
+          \   \"\"\"Compare the models with the baselines, and return the verdict.\"\
+          \"\"\n    from foxhunt.console import as_task\n    from foxhunt.stages import\
+          \ pod\n    from foxhunt.workspace import Location\n\n    with as_task():\n\
+          \        result = pod.compare(run)\n    for model, scores in result[\"models\"\
+          ].items():\n        for name in (\"pnl\", \"sharpe\", \"drawdown\", \"trades\"\
+          , \"p_value\"):\n            if scores[name] is not None:\n            \
+          \    metrics.log_metric(f\"{model}_{name}\", scores[name])\n    Location.of(report.path).write(Location.of(result[\"\
+          report\"]).read())\n    link = f\"[This run in MLflow]({result['mlflow_url']})\"\
+          \ if result[\"mlflow_url\"] else \"No MLflow server has this run.\"\n  \
+          \  Location.of(summary.path).write(f\"# {result['verdict'].capitalize()}\\\
+          n\\n{result['reason']}\\n\\n{link}\\n\".encode())\n    return result[\"\
+          verdict\"]\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 2.0
+          memoryLimit: 17.179869184
+          memoryRequest: 8.589934592
+          resourceCpuRequest: '2'
+          resourceMemoryLimit: 16Gi
+          resourceMemoryRequest: 8Gi
     exec-extract:
       container:
         args:
@@ -147,8 +388,16 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef extract(run: str) -> None:\n    \"\"\"Fill the feature cache.\"\
-          \"\"\n    from foxhunt.stages import pod\n\n    pod.extract(run)\n\n"
-        image: foxhunt:0.1.0
+          \"\"\n    from foxhunt.console import as_task\n    from foxhunt.stages import\
+          \ pod\n\n    with as_task():\n        pod.extract(run)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 4.0
+          memoryLimit: 34.359738368
+          memoryRequest: 17.179869184
+          resourceCpuRequest: '4'
+          resourceMemoryLimit: 32Gi
+          resourceMemoryRequest: 16Gi
     exec-plan:
       container:
         args:
@@ -168,17 +417,33 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef plan(\n    data: str, symbol: str, models: str, profile: str,\
-          \ seeds: int, parallel_tasks: int, overrides: str, device: str\n) -> str:\n\
-          \    \"\"\"Check the parameters, freeze them into a run folder, and return\
-          \ its URI.\"\"\"\n    import shlex\n\n    from foxhunt.config import load_config,\
-          \ parse_settings\n    from foxhunt.stages import pod\n    from foxhunt.workspace\
-          \ import Workspace\n\n    form = {\n        \"data.symbol\": symbol or None,\n\
-          \        \"models\": models,\n        \"seeds\": seeds,\n        \"shards\"\
-          : parallel_tasks,\n        \"gpu.device\": device,\n    }\n    config =\
-          \ load_config(profile, settings=form | parse_settings(shlex.split(overrides)))\n\
-          \    return pod.plan(data.splitlines(), config, Workspace.at())\n\n"
-        image: foxhunt:0.1.0
+          \ *\n\ndef plan(\n    data: str,\n    symbol: str,\n    models: str,\n \
+          \   profile: str,\n    seeds: int,\n    parallel_tasks: int,\n    overrides:\
+          \ str,\n    gpu_type: str,\n    device: str,\n    submission: str,\n   \
+          \ trials: int = -1,\n) -> NamedTuple(\"Outputs\", [(\"run\", str), (\"nodes\"\
+          , dict)]):\n    \"\"\"Check the parameters and the storage, and freeze them\
+          \ into a run folder. Given trials, it plans a tuning.\"\"\"\n    from collections\
+          \ import namedtuple\n\n    from foxhunt.console import as_task\n    from\
+          \ foxhunt.errors import InputError\n    from foxhunt.stages import admission,\
+          \ pod\n    from foxhunt.workspace import Workspace\n\n    with as_task():\n\
+          \        fields = {\"data.symbol\": symbol, \"models\": models, \"seeds\"\
+          : seeds, \"shards\": parallel_tasks}\n        config = admission.config_of(profile,\
+          \ overrides, fields | {\"gpu.device\": device})\n        files, workspace\
+          \ = admission.data_lines(data), Workspace.at()\n        if trials != -1\
+          \ and trials < 1:\n            raise InputError(f\"A tuning needs at least\
+          \ one trial, not {trials}.\")\n        nodes = admission.admit(config, workspace,\
+          \ files, gpu_type)\n        if trials == -1:\n            run = pod.plan(files,\
+          \ config, workspace, submission)\n        else:\n            run = pod.plan_tuning(files,\
+          \ config, workspace, list(admission.read_overrides(overrides)), submission)\n\
+          \    return namedtuple(\"Outputs\", [\"run\", \"nodes\"])(run, nodes)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 4.294967296
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 2Gi
     exec-split:
       container:
         args:
@@ -199,11 +464,19 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef split(run: str) -> list[str]:\n    \"\"\"Cut the folds, and return\
-          \ the shards to train, each as RUN#NUMBER.\"\"\"\n    from foxhunt.stages\
-          \ import pod\n\n    # kfp.local gives the loop's item to every input that\
-          \ comes from an earlier task, so the item has to say it all.\n    return\
-          \ [f\"{run}#{shard}\" for shard in pod.split(run)]\n\n"
-        image: foxhunt:0.1.0
+          \ the GPU tasks, each as RUN#NUMBER.\"\"\"\n    from foxhunt.console import\
+          \ as_task\n    from foxhunt.stages import pod\n\n    # kfp.local gives the\
+          \ loop's item to every input that comes from an earlier task, so the item\
+          \ has to say it all.\n    with as_task():\n        return [f\"{run}#{shard}\"\
+          \ for shard in pod.split(run)]\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 8.589934592
+          memoryRequest: 4.294967296
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 8Gi
+          resourceMemoryRequest: 4Gi
     exec-train:
       container:
         args:
@@ -223,125 +496,106 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(shard: str) -> None:\n    \"\"\"Train one model on one\
-          \ shard of the folds.\"\"\"\n    from foxhunt.stages import pod\n\n    run,\
-          \ _, number = shard.rpartition(\"#\")\n    pod.train(run, int(number))\n\
-          \n"
-        image: foxhunt:0.1.0
+          \ *\n\ndef train(shard: str) -> None:\n    \"\"\"Check the card, and train\
+          \ one model on one shard of the folds.\"\"\"\n    from foxhunt.console import\
+          \ as_task\n    from foxhunt.stages import pod\n\n    run, _, number = shard.rpartition(\"\
+          #\")\n    with as_task():\n        pod.train(run, int(number))\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           accelerator:
             count: '1'
             resourceCount: '1'
             resourceType: nvidia.com/gpu
             type: nvidia.com/gpu
+          cpuRequest: 3.0
+          memoryLimit: 25.769803776
+          memoryRequest: 12.884901888
+          resourceCpuRequest: '3'
+          resourceMemoryLimit: 24Gi
+          resourceMemoryRequest: 12Gi
 pipelineInfo:
   description: Train a DQN and a TFT on walk-forward folds, and compare them with
     baselines after costs.
   name: foxhunt-walk-forward
 root:
   dag:
-    outputs:
-      parameters:
-        Output:
-          valueFromParameter:
-            outputParameterKey: Output
-            producerSubtask: compare
     tasks:
-      compare:
+      close:
         cachingOptions: {}
         componentRef:
-          name: comp-compare
+          name: comp-close
         dependentTasks:
-        - for-loop-1
-        - plan
+        - exit-handler-1
         inputs:
           parameters:
-            run:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: plan
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            pipelinechannel--image:
+              componentInputParameter: image
+            status:
+              taskFinalStatus:
+                producerTask: exit-handler-1
+            submission:
+              runtimeValue:
+                constant: '{{$.pipeline_job_uuid}}'
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 2
         taskInfo:
-          name: compare
-      extract:
-        cachingOptions: {}
+          name: close
+        triggerPolicy:
+          strategy: ALL_UPSTREAM_TASKS_COMPLETED
+      exit-handler-1:
         componentRef:
-          name: comp-extract
-        dependentTasks:
-        - plan
+          name: comp-exit-handler-1
         inputs:
           parameters:
-            run:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: plan
-        taskInfo:
-          name: extract
-      for-loop-1:
-        componentRef:
-          name: comp-for-loop-1
-        dependentTasks:
-        - split
-        inputs:
-          parameters:
-            pipelinechannel--split-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: split
-        parameterIterator:
-          itemInput: pipelinechannel--split-Output-loop-item
-          items:
-            inputParameter: pipelinechannel--split-Output
-        taskInfo:
-          name: for-loop-1
-      plan:
-        cachingOptions: {}
-        componentRef:
-          name: comp-plan
-        inputs:
-          parameters:
-            data:
+            pipelinechannel--data:
               componentInputParameter: data
-            device:
+            pipelinechannel--device:
               componentInputParameter: device
-            models:
+            pipelinechannel--gpu_type:
+              componentInputParameter: gpu_type
+            pipelinechannel--image:
+              componentInputParameter: image
+            pipelinechannel--models:
               componentInputParameter: models
-            overrides:
+            pipelinechannel--overrides:
               componentInputParameter: overrides
-            parallel_tasks:
+            pipelinechannel--parallel_tasks:
               componentInputParameter: parallel_tasks
-            profile:
+            pipelinechannel--profile:
               componentInputParameter: profile
-            seeds:
+            pipelinechannel--seeds:
               componentInputParameter: seeds
-            symbol:
+            pipelinechannel--symbol:
               componentInputParameter: symbol
         taskInfo:
-          name: plan
-      split:
-        cachingOptions: {}
-        componentRef:
-          name: comp-split
-        dependentTasks:
-        - extract
-        - plan
-        inputs:
-          parameters:
-            run:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: plan
-        taskInfo:
-          name: split
+          name: exit-handler-1
   inputDefinitions:
     parameters:
       data:
-        description: The URI of a file, folder or glob of market data. Put several
+        description: The s3:// URI of a file, folder or glob of market data. Put several
           on lines of their own.
         parameterType: STRING
       device:
         defaultValue: cuda
         description: With cuda, a training task fails if it gets no GPU. cpu is for
           tests.
+        isOptional: true
+        parameterType: STRING
+      gpu_type:
+        defaultValue: auto
+        description: One of this cluster's pools, such as h100, or auto for the cheapest
+          that fits.
+        isOptional: true
+        parameterType: STRING
+      image:
+        defaultValue: foxhunt:0.1.0
+        description: The image of every task.
         isOptional: true
         parameterType: STRING
       models:
@@ -376,10 +630,6 @@ root:
           holds only one.
         isOptional: true
         parameterType: STRING
-  outputDefinitions:
-    parameters:
-      Output:
-        parameterType: STRING
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2
 ---
@@ -387,7 +637,8 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
-        exec-compare:
+        exec-close:
+          activeDeadlineSeconds: '3600'
           configMapAsEnv:
           - configMapName: foxhunt
             configMapNameParameter:
@@ -399,122 +650,325 @@ platforms:
             - configMapKey: MLFLOW_TRACKING_URI
               envVar: MLFLOW_TRACKING_URI
             optional: false
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ENDPOINT_URL
-              secretKey: AWS_ENDPOINT_URL
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
             optional: true
-            secretName: foxhunt
-            secretNameParameter:
-              runtimeValue:
-                constant: foxhunt
-        exec-extract:
-          configMapAsEnv:
-          - configMapName: foxhunt
-            configMapNameParameter:
-              runtimeValue:
-                constant: foxhunt
-            keyToEnv:
-            - configMapKey: FOXHUNT_WORKSPACE
-              envVar: FOXHUNT_WORKSPACE
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            optional: false
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ENDPOINT_URL
-              secretKey: AWS_ENDPOINT_URL
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            optional: true
-            secretName: foxhunt
-            secretNameParameter:
-              runtimeValue:
-                constant: foxhunt
-        exec-plan:
-          configMapAsEnv:
-          - configMapName: foxhunt
-            configMapNameParameter:
-              runtimeValue:
-                constant: foxhunt
-            keyToEnv:
-            - configMapKey: FOXHUNT_WORKSPACE
-              envVar: FOXHUNT_WORKSPACE
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            optional: false
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ENDPOINT_URL
-              secretKey: AWS_ENDPOINT_URL
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            optional: true
-            secretName: foxhunt
-            secretNameParameter:
-              runtimeValue:
-                constant: foxhunt
-        exec-split:
-          configMapAsEnv:
-          - configMapName: foxhunt
-            configMapNameParameter:
-              runtimeValue:
-                constant: foxhunt
-            keyToEnv:
-            - configMapKey: FOXHUNT_WORKSPACE
-              envVar: FOXHUNT_WORKSPACE
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            optional: false
-          secretAsEnv:
-          - keyToEnv:
-            - envVar: AWS_ENDPOINT_URL
-              secretKey: AWS_ENDPOINT_URL
-            - envVar: AWS_ACCESS_KEY_ID
-              secretKey: AWS_ACCESS_KEY_ID
-            - envVar: AWS_SECRET_ACCESS_KEY
-              secretKey: AWS_SECRET_ACCESS_KEY
-            optional: true
-            secretName: foxhunt
-            secretNameParameter:
-              runtimeValue:
-                constant: foxhunt
-        exec-train:
-          configMapAsEnv:
-          - configMapName: foxhunt
-            configMapNameParameter:
-              runtimeValue:
-                constant: foxhunt
-            keyToEnv:
-            - configMapKey: FOXHUNT_WORKSPACE
-              envVar: FOXHUNT_WORKSPACE
-            - configMapKey: MLFLOW_TRACKING_URI
-              envVar: MLFLOW_TRACKING_URI
-            optional: false
-          nodeSelector:
+          podMetadata:
             labels:
-              foxhunt/pool: gpu
+              foxhunt/task: 'true'
           secretAsEnv:
           - keyToEnv:
-            - envVar: AWS_ENDPOINT_URL
-              secretKey: AWS_ENDPOINT_URL
             - envVar: AWS_ACCESS_KEY_ID
               secretKey: AWS_ACCESS_KEY_ID
             - envVar: AWS_SECRET_ACCESS_KEY
               secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
             optional: true
             secretName: foxhunt
             secretNameParameter:
               runtimeValue:
                 constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-compare:
+          activeDeadlineSeconds: '14400'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-extract:
+          activeDeadlineSeconds: '43200'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-plan:
+          activeDeadlineSeconds: '3600'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-split:
+          activeDeadlineSeconds: '3600'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-train:
+          activeDeadlineSeconds: '43200'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.name
+            name: FOXHUNT_POD
+          - fieldPath: metadata.namespace
+            name: FOXHUNT_NAMESPACE
+          nodeSelector:
+            nodeSelectorJson:
+              componentInputParameter: pipelinechannel--plan-nodes
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
           tolerations:
           - effect: NoSchedule
             key: nvidia.com/gpu

@@ -15,7 +15,7 @@ from foxhunt.errors import InputError
 from foxhunt.features.config import FeaturesConfig
 from foxhunt.folds import FoldsConfig
 from foxhunt.gpu.config import CardConfig, GpuConfig
-from foxhunt.judging.config import VerdictConfig
+from foxhunt.judging.config import NightlyConfig, VerdictConfig
 from foxhunt.market.config import DataConfig, InstrumentConfig
 from foxhunt.models.dqn.config import DqnConfig
 from foxhunt.models.tft.config import TftConfig
@@ -54,6 +54,7 @@ class Config(Section):
     gpu: GpuConfig = GpuConfig()
     cards: dict[CardName, CardConfig] = {}
     verdict: VerdictConfig = VerdictConfig()
+    nightly: NightlyConfig = NightlyConfig()
     tracking: TrackingConfig = TrackingConfig()
 
     @model_validator(mode="after")
@@ -137,7 +138,7 @@ def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
 
 def format_settings(settings: Mapping[str, Any]) -> list[str]:
     """What `parse_settings` reads."""
-    return [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+    return [f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in settings.items()]
 
 
 def as_toml(settings: Mapping[str, Any]) -> str:
@@ -146,7 +147,9 @@ def as_toml(settings: Mapping[str, Any]) -> str:
             step if re.fullmatch(r"[\w-]+", step, re.ASCII) else json.dumps(step) for step in key.split(".")
         )
 
-    return "".join(f"{quoted(key)} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
+    return "".join(
+        f"{quoted(key)} = {json.dumps(value, ensure_ascii=False, default=str)}\n" for key, value in settings.items()
+    )
 
 
 def flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from rich.console import Console
 
+from foxhunt.errors import CheckFailed, InputError, redacted
+
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -30,3 +32,14 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
         task = progress.add_task(label, total=total)
         yield lambda done: progress.update(task, completed=done)
+
+
+@contextmanager
+def as_task() -> Iterator[None]:
+    """Logs are shown, and an error that is meant to be read ends the process with its message and no traceback."""
+    show_logs()
+    try:
+        yield
+    except (CheckFailed, InputError, OSError) as error:
+        stderr.print(f"error: {redacted(str(error))}", style="red")
+        raise SystemExit(1 if isinstance(error, CheckFailed) else 2) from None

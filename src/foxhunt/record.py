@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from foxhunt.errors import InputError
+from foxhunt.errors import InputError, redacted
 from foxhunt.workspace import Location, Workspace, key_of
 
 WEIGHTS = "model.safetensors"
@@ -87,10 +88,18 @@ class RunFolder:
         link = self / "mlflow.json"
         return link.read_manifest()["run_id"] if link.exists() else None
 
+    def mlflow_url(self) -> str | None:
+        """Where a browser finds the run, if a server has it."""
+        server = os.environ.get("FOXHUNT_MLFLOW_UI") or os.environ.get("MLFLOW_TRACKING_URI", "")
+        if not (server.startswith("http") and (self / "mlflow.json").exists()):
+            return None
+        link = (self / "mlflow.json").read_manifest()
+        return f"{redacted(server).rstrip('/')}/#/experiments/{link['experiment_id']}/runs/{link['run_id']}"
+
     def result(self) -> dict[str, Any]:
         """Where things lie is not stored with the result, since volumes remount."""
         places = {"run": self.root.uri, "report": (self / "report.html").uri, "mlflow_run_id": self.mlflow_run_id()}
-        return places | self.output_of("compare", "result.json")
+        return places | {"mlflow_url": self.mlflow_url()} | self.output_of("compare", "result.json")
 
 
 class EventLog:

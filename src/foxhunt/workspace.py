@@ -79,9 +79,9 @@ class Location:
     def is_folder(self) -> bool:
         return bool(self.info().type == fs.FileType.Directory)
 
-    def files(self) -> dict["Location", fs.FileInfo]:
+    def files(self, recursive: bool = True) -> dict["Location", fs.FileInfo]:
         """Every file below this folder, sorted."""
-        found = self._store.get_file_info(fs.FileSelector(self._path, recursive=True, allow_not_found=True))
+        found = self._store.get_file_info(fs.FileSelector(self._path, recursive=recursive, allow_not_found=True))
         files = sorted((info for info in found if info.is_file), key=lambda info: info.path)
         return {Location(("" if self.is_local else S3) + info.path): info for info in files}
 

@@ -36,7 +36,7 @@ def test_it_is_listed_and_cached_by_its_source(install, market, tmp_path):
     ("values", "fault"),
     [
         ("np.roll(tape.move, -1)", "looks ahead"),
-        ("np.append(tape.move[1:] > 2.2, 0)", "looks ahead"),
+        ("np.append(tape.move[1:] > 3.5, 0)", "looks ahead"),
         ("np.cumsum(tape.volume)", "remembers more than"),
     ],
 )

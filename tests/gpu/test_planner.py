@@ -6,7 +6,7 @@ import torch
 
 from foxhunt import InputError
 from foxhunt.config import load_config
-from foxhunt.gpu import memory, monitor
+from foxhunt.gpu import leaks, memory, monitor
 from foxhunt.gpu.accelerator import Accelerator, precision_for
 from foxhunt.gpu.planner import Footprint, plan_memory
 from foxhunt.stages.fitting import Fitter
@@ -99,11 +99,7 @@ def test_a_card_that_is_really_short_of_memory_steps_down_and_trains(caplog):
 
 
 def test_a_leak_is_three_rises_running():
-    assert [monitor.is_leaking(sizes) for sizes in ([1, 2, 3, 3, 4, 5], [5, 1, 2, 3, 4], [1] * 9)] == [
-        False,
-        True,
-        False,
-    ]
+    assert [leaks.longest_rise(sizes) for sizes in ([1, 2, 3, 3, 4, 5], [5, 1, 2, 3, 4], [1] * 9)] == [2, 3, 0]
 
 
 def test_a_leak_and_a_starved_card_are_each_warned_of_once_and_memory_is_logged(caplog, monkeypatch):

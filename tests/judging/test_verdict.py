@@ -87,8 +87,8 @@ def test_the_luckiest_of_many_tries_passes_alone_and_not_among_them(workspace):
 
 def test_the_days_that_it_asks_for_settle_it():
     rng = np.random.default_rng(4)
-    move = rng.normal(0, 20, 150)
-    held = np.sign(move) * rng.permutation([1] * 84 + [-1] * 66)
+    move = rng.choice([-20.0, 20.0], 150)
+    held = np.sign(move) * rng.permutation([1] * 80 + [-1] * 70)
     first = judged({"it": book(held, move)})["it"]
     assert first.verdict == "too little data"
     longer = [round((150 + first.more_days) * share) for share in (0.6, 1.4)]

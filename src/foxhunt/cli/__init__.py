@@ -1,13 +1,11 @@
 """Argument parsing and printing. Commands import their work when they run, so that `--help` is quick."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from foxhunt.cli import cache, data, features, hardware, judging, models, pipeline, stage, tools, train, tune
-from foxhunt.console import show_logs, stderr
-from foxhunt.errors import CheckFailed, InputError
+from foxhunt.cli import cache, cluster, data, features, hardware, judging, models, pipeline, stage, tools, train, tune
+from foxhunt.console import as_task
 from foxhunt.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -15,7 +13,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for command in (
     *(pipeline.run, pipeline.demo, train.train, tune.tune, judging.compare, judging.promote),
     *(models.predict, models.export, data.inspect, data.extract, data.split, data.simulate, features.features),
-    *(hardware.vram, tools.ui, tools.sync),
+    *(hardware.doctor, hardware.vram, hardware.qualify, hardware.regress, hardware.cards),
+    *(cluster.submit, cluster.schedule, cluster.pipelines, tools.ui, tools.sync, tools.config),
 ):
     app.command()(command)
 app.add_typer(cache.app, name="cache")
@@ -36,9 +35,5 @@ def foxhunt(
 
 
 def main() -> None:
-    show_logs()
-    try:
+    with as_task():
         app(prog_name="foxhunt")
-    except (CheckFailed, InputError, OSError) as error:
-        stderr.print(f"error: {error}", style="red")
-        sys.exit(1 if isinstance(error, CheckFailed) else 2)

@@ -27,13 +27,12 @@ Scheduler = Annotated[
 
 
 @dataclass(frozen=True)
-class Settings:
+class Choices:
     profile: Annotated[Text, Option(metavar="NAME", help="smoketest, localdev or production.")] = None
     config: Annotated[Text, Option(metavar="FILE.toml", help="Settings on top of the profile.")] = None
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="One setting, such as tft.epochs=3.")] = None
     device: Annotated[Text, Option(metavar="auto|cpu|cuda", help="Where to train.")] = None
     seed: Annotated[int | None, Option(help="The first seed.")] = None
-    workspace: WorkspacePath = None
     json: Json = False
 
     def flags(self) -> dict[str, Any]:
@@ -45,6 +44,11 @@ class Settings:
 
         named = {key: value for key, value in (self.flags() | (flags or {})).items() if value is not None}
         return parse_settings(self.set or []) | named
+
+
+@dataclass(frozen=True)
+class Settings(Choices):
+    workspace: WorkspacePath = None
 
     def load(
         self, flags: dict[str, Any] | None = None, default_profile: Text = None, defaults: dict[str, Any] | None = None

@@ -1,12 +1,13 @@
 """The commands around the pipeline."""
 
+import json as json_text
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from foxhunt.cli.options import Json, WorkspacePath
-from foxhunt.cli.printing import emit, stdout
+from foxhunt.cli.options import Common, Json, WorkspacePath, with_common
+from foxhunt.cli.printing import emit, show_table, stdout
 from foxhunt.console import stderr
 
 
@@ -44,3 +45,31 @@ def sync(
     folders = [RunFolder.find(name, home) for name in runs] if runs else RunFolder.all_in(home)
     counts = {"runs": len(folders), "events": sum(sync(folder) for folder in folders)}
     emit(counts, json, lambda c: stdout.print(f"Runs up to date in MLflow: {c['runs']}. New events: {c['events']:,}."))
+
+
+@with_common
+def config(common: Common) -> None:
+    """Show the settings in force, and where each came from.
+
+    Example: foxhunt config --profile production --set tft.epochs=3
+    """
+    from foxhunt.config import flattened, layers_of
+    from foxhunt.errors import redacted
+
+    chosen, workspace = common.load()
+    sources = {key: name for name, layer in layers_of(common.profile, common.config, common.given()) for key in layer}
+    values = dict(flattened(chosen.model_dump(mode="json")))
+    named = "FOXHUNT_WORKSPACE" if os.environ.get("FOXHUNT_WORKSPACE") else "default"
+    values["workspace"], sources["workspace"] = workspace.root.uri, "command line" if common.workspace else named
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    values["mlflow"], sources["mlflow"] = (redacted(uri), "MLFLOW_TRACKING_URI") if uri else ("embedded", "default")
+    settings = {key: {"value": value, "source": sources.get(key, "default")} for key, value in values.items()}
+    emit({"settings": settings}, common.json, _show_settings)
+
+
+def _show_settings(content: dict[str, Any]) -> None:
+    rows = [
+        [key, each["source"], "" if each["value"] is None else json_text.dumps(each["value"], ensure_ascii=False)]
+        for key, each in content["settings"].items()
+    ]
+    show_table(["Setting", "From", "Value"], rows, left=range(3))

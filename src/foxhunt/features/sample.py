@@ -11,7 +11,7 @@ from foxhunt.market.sessions import SECOND
 def sample_bars(rows: int, seconds: int) -> Bars:
     rng = np.random.default_rng(0)
     ts = np.datetime64("2024-01-01", "ns").astype(np.int64) + np.arange(rows) * seconds * SECOND
-    close = 5000 + np.cumsum(rng.integers(-6, 7, rows)) / 4
+    close = 5000 + np.cumsum(np.rint(3 * rng.standard_t(4, rows))) / 4
     before = shifted(close, fill=5000)
     opened, wicks = before + rng.integers(-1, 2, rows) / 4, rng.integers(0, 4, (2, rows)) / 4
     counts = ["trades", "signed_volume", *TOP_COLUMNS, *DEEP_COLUMNS, *(f"flow_{n}" for n in range(1, 11))]

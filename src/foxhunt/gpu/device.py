@@ -46,9 +46,5 @@ def cuda_problem() -> str | None:
     except RuntimeError as error:
         if shutil.which("nvidia-smi") is None:
             return "no NVIDIA driver was found. Install one, or start the container with `--gpus all`."
-        driver = 580 if int(torch.version.cuda.split(".")[0]) >= 13 else 525
-        return (
-            f"a test kernel failed ({str(error).splitlines()[0]}). This torch is built for CUDA {torch.version.cuda} "
-            f"and needs driver {driver} or newer: upgrade the driver, or install a build that suits the card."
-        )
+        return f"a test kernel failed ({str(error).splitlines()[0]}). `foxhunt doctor` finds the cause."
     return None

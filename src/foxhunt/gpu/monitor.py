@@ -3,26 +3,19 @@
 import logging
 import statistics
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 
 import pynvml
 import torch
 
+from foxhunt.gpu.leaks import LEAK_EPOCHS, longest_rise
 from foxhunt.gpu.memory import in_use
 
 log = logging.getLogger(__name__)
 LOG_EVERY = 100
 SAMPLE_SECONDS = 0.2
 STARVED_PERCENT, STARVED_SAMPLES = 50, 15
-LEAK_EPOCHS = 3
-
-
-def is_leaking(allocated: Sequence[float]) -> bool:
-    """Whether memory at the ends of epochs has risen three times running."""
-    rose = "".join("+" if later > earlier else "." for earlier, later in pairwise(allocated))
-    return "+" * LEAK_EPOCHS in rose
 
 
 class Monitor:
@@ -72,7 +65,7 @@ class Monitor:
 
     def _warn(self) -> None:
         due = []
-        if is_leaking(self.allocated):
+        if longest_rise(self.allocated) >= LEAK_EPOCHS:
             due.append("allocated memory has risen three epochs running, which looks like a leak.")
         busy = self.utilisation()
         if len(self.samples) >= STARVED_SAMPLES and busy is not None and busy < STARVED_PERCENT:

@@ -1,5 +1,6 @@
 """The record of a check of the hardware: a folder like a run's, which goes to an MLflow experiment of its own."""
 
+import math
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 
 from foxhunt.config import Config, changed, flattened
 from foxhunt.record import RunFolder
+from foxhunt.stages.admission import remember
 from foxhunt.stages.plan import begin_record
 from foxhunt.tracking.follower import tracked
 from foxhunt.workspace import Workspace
@@ -16,6 +18,11 @@ from foxhunt.workspace import Workspace
 
 def experiment_of(config: Config) -> str:
     return f"{config.tracking.experiment}-gpu"
+
+
+def vram_shape(batch: int | None = None) -> dict[str, int]:
+    """The TFT that the memory checks measure, unless told otherwise."""
+    return {"tft.batch_size": 32, "tft.hidden_dim": 256, "tft.run_length": math.gcd(batch or 32, 8)}
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Check:
         numbers = {name: value for name, value in flattened(result.get("cases", {})) if type(value) in (int, float)}
         events = self.run.events()
         events.metrics("result", numbers)
-        events.end(["config.json", "result.json", *files], tags)
+        events.end(["config.json", "result.json", *files], tags, failed=result.get("passed") is False)
 
     def result(self) -> dict[str, Any]:
         file = self.run / "result.json"
@@ -35,8 +42,11 @@ class Check:
 
 
 @contextmanager
-def checking(kind: str, config: Config, workspace: Workspace, tags: dict[str, str]) -> Iterator[Check]:
+def checking(
+    kind: str, config: Config, workspace: Workspace, tags: dict[str, str], submission: str | None = None
+) -> Iterator[Check]:
     run = RunFolder(workspace.root / "checks" / f"{kind}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}")
     begin_record(run, changed(config, {"tracking.experiment": experiment_of(config)}), {}, {"kind": kind, **tags})
+    remember(submission, run)
     with tracked(run, closes_run=True):
         yield Check(run)

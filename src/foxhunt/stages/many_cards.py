@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from foxhunt.console import show_logs
+from foxhunt.console import as_task
 from foxhunt.errors import InputError
 from foxhunt.record import RunFolder
 from foxhunt.stages.frozen import Frozen
@@ -46,9 +46,6 @@ def train_on_cards(run: RunFolder, cards: Sequence[str], checkpoints: Location |
 if __name__ == "__main__":
     from foxhunt.stages.train import train
 
-    show_logs()
     uri, number, each, *kept = sys.argv[1:]
-    try:
+    with as_task():
         train(RunFolder(Location(uri)), int(number), Location(kept[0]) if kept else None, int(each))
-    except (InputError, OSError) as error:
-        sys.exit(f"error: {error}")

@@ -1,23 +1,37 @@
 """Each stage as one task of a cluster: URIs and numbers in and out, with MLflow kept up to date.
 
-A stage is imported when it is called, so that a CPU task never loads torch and a GPU task never loads Dask.
+A stage is imported when it is called, so that a task loads no more than it needs.
 """
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from foxhunt.config import Config
 from foxhunt.record import RunFolder
+from foxhunt.stages import admission
 from foxhunt.stages.frozen import Frozen
 from foxhunt.tracking.follower import tracked
 from foxhunt.workspace import Workspace
 
 
-def plan(data: Sequence[str], config: Config, workspace: Workspace) -> str:
+def plan(data: Sequence[str], config: Config, workspace: Workspace, submission: str | None = None) -> str:
     from foxhunt.stages.plan import plan
 
-    run = plan(data, config, workspace)
-    with tracked(run):  # The store, the experiment and the parent run are made once, before any fan-out.
+    return _announced(plan(data, config, workspace), submission)
+
+
+def plan_tuning(
+    data: Sequence[str], config: Config, workspace: Workspace, given: Sequence[str], submission: str | None = None
+) -> str:
+    from foxhunt.stages.tune import plan_tuning
+
+    return _announced(plan_tuning(data, config, workspace, given), submission)
+
+
+def _announced(run: RunFolder, submission: str | None) -> str:
+    admission.remember(submission, run)
+    with tracked(run, []):  # The store, the experiment and the parent run are made once, before any fan-out.
         return run.root.uri
 
 
@@ -25,13 +39,16 @@ def extract(run: str, workers: int | None = None, scheduler: str | None = None) 
     from foxhunt.stages.extract import extract
     from foxhunt.stages.workers import Workers
 
-    extract(RunFolder.find(run), Workers(workers, scheduler))
+    extract(RunFolder.find(run), Workers(workers, scheduler or os.environ.get("FOXHUNT_DASK_SCHEDULER")))
 
 
 def split(run: str) -> list[int]:
+    """The shards; or, of a tuning, its workers."""
     from foxhunt.stages.split import split
 
-    return list(range(split(RunFolder.find(run))))
+    folder = RunFolder.find(run)
+    shards = split(folder)
+    return list(range(Frozen(folder).config.shards if folder.events().tags()["kind"] == "tuning" else shards))
 
 
 def train(run: str, shard: int) -> None:
@@ -39,13 +56,38 @@ def train(run: str, shard: int) -> None:
     with tracked(folder, Frozen(folder).shard(shard)):
         from foxhunt.stages.train import train
 
+        check_card(Frozen(folder).config, folder.workspace)
         train(folder, shard)
+
+
+def search(run: str, trials: int) -> None:
+    from foxhunt.stages.tune import search
+
+    folder = RunFolder.find(run)
+    check_card(Frozen(folder).config, folder.workspace)
+    search(folder, trials)
+
+
+def check_card(config: Config, workspace: Workspace) -> None:
+    if config.gpu.device == "cuda":
+        from foxhunt.stages.doctor import require_health
+
+        require_health(config, workspace)
 
 
 def compare(run: str) -> dict[str, Any]:
     folder = RunFolder.find(run)
-    with tracked(folder):
+    with folder.alone(), tracked(folder):
         from foxhunt.stages.compare import compare
 
         compare(folder)
     return folder.result()
+
+
+def close(submission: str, workspace: Workspace) -> str | None:
+    """Whatever the submission left open in MLflow belongs to a pod that died. It returns the run, if there was one."""
+    from foxhunt.tracking.sync import sync
+
+    if run := admission.recall(submission, workspace):
+        sync(run, status="FAILED")
+    return run.root.uri if run else None

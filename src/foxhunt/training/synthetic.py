@@ -26,13 +26,19 @@ def random_fold(rows: int = 240_000, features: int = FEATURES, seed: int = 0) ->
     bars = Bars(ts, before, high, low, close, np.ones(rows), np.full(rows, "ES", object), before, ts, session)
     fold = Fold(range(rows * 6 // 8), range(rows * 6 // 8, rows * 7 // 8), range(rows * 7 // 8, rows))
     distinct = to_codes(rng.standard_normal((min(rows, DISTINCT_ROWS), features), dtype=np.float32))
-    names = [*(f"x{n}" for n in range(features)), *REGIME_FEATURES][-features:]
-    scaling = Scaling(names, [1 / 3] * features, [0.1] * features)
+    scaling = Scaling(_names(features), [1 / 3] * features, [0.1] * features)
     schedule, terms = schedule_of(bars, 60, TradingConfig()), BUILT_IN["ES"].terms()
     return FoldData(fold, bars, 60, np.resize(distinct, (rows, features)), scaling, np.ones(rows), terms, schedule, 2.0)
 
 
+def feature_families(names: list[str] | None = None) -> dict[str, str]:
+    names = names or _names(FEATURES)
+    return {name: f"family{n * FAMILIES // len(names)}" for n, name in enumerate(names)}
+
+
 def layout_of(data: FoldData) -> Layout:
-    names = data.scaling.names
-    families = {name: f"family{n * FAMILIES // len(names)}" for n, name in enumerate(names)}
-    return Layout(len(data.bars), len(data.fold.train), len(data.fold.train), families)
+    return Layout(len(data.bars), len(data.fold.train), len(data.fold.train), feature_families(data.scaling.names))
+
+
+def _names(count: int) -> list[str]:
+    return [*(f"x{n}" for n in range(count)), *REGIME_FEATURES][-count:]

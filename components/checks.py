@@ -1,0 +1,63 @@
+from kfp import dsl
+
+from components import stage_component
+
+
+@stage_component
+def admit(profile: str, overrides: str, gpu_type: str, device: str) -> dict:
+    """Check the parameters and the storage, and return the labels of the card's nodes."""
+    from foxhunt.console import as_task
+    from foxhunt.stages import admission
+    from foxhunt.workspace import Workspace
+
+    with as_task():
+        config = admission.config_of(profile, overrides, {"gpu.device": device})
+        return admission.admit(config, Workspace.at(), [], gpu_type)
+
+
+@stage_component
+def nightly(
+    profile: str,
+    overrides: str,
+    device: str,
+    submission: str,
+    metrics: dsl.Output[dsl.Metrics],
+    report: dsl.Output[dsl.HTML],
+) -> None:
+    """Measure memory and time, and fail if they have grown past the baseline in MLflow."""
+    from foxhunt.cli.hardware import show_findings
+    from foxhunt.cluster.image import own_image
+    from foxhunt.console import as_task
+    from foxhunt.errors import CheckFailed
+    from foxhunt.stages import admission, checks, pod
+    from foxhunt.stages.nightly import run_nightly
+    from foxhunt.workspace import Location, Workspace
+
+    with as_task():
+        config = admission.config_of(profile, overrides, {"gpu.device": device}, checks.vram_shape())
+        pod.check_card(config, Workspace.at())
+        result = run_nightly(config, Workspace.at(), image=own_image(), submission=submission)
+        show_findings(result)  # KFP keeps a failed task's log, and not its outputs.
+        for found in (found for found in result["findings"] if found["new"] is not None):
+            metrics.log_metric(f"{found['case']}: {found['figure']}", found["new"])
+        Location.of(report.path).write(Location.of(result["report"]).read())
+        if not result["passed"]:
+            raise CheckFailed(result["reason"])
+
+
+@stage_component
+def qualify(profile: str, overrides: str, device: str, baseline: str, epochs: int, days: int, submission: str) -> None:
+    """Train for one epoch and then for long, and fail if that differs from the baseline."""
+    from foxhunt.cli.hardware import show_findings
+    from foxhunt.console import as_task
+    from foxhunt.errors import CheckFailed
+    from foxhunt.stages import admission, pod
+    from foxhunt.stages.qualify import qualify
+    from foxhunt.workspace import Workspace
+
+    with as_task():
+        config = admission.config_of(profile, overrides, {"gpu.device": device})
+        pod.check_card(config, Workspace.at())
+        show_findings(result := qualify(config, Workspace.at(), baseline or None, epochs, days, submission=submission))
+        if not result["passed"]:
+            raise CheckFailed(result["reason"])

@@ -1,0 +1,14 @@
+from kfp import dsl
+
+from components import stage_component
+
+
+@stage_component
+def close(submission: str, status: dsl.PipelineTaskFinalStatus) -> None:
+    """Deliver what is left to MLflow, and mark as failed the runs that dead pods left open."""
+    from foxhunt.console import as_task
+    from foxhunt.stages import pod
+    from foxhunt.workspace import Workspace
+
+    with as_task():
+        print(f"The pipeline ended as {status.state}. Its run: {pod.close(submission, Workspace.at())}")

@@ -1,0 +1,44 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: foxhunt-mlflow}
+spec:
+  strategy: {type: Recreate}  # Its volume has one reader.
+  selector: {matchLabels: {app: foxhunt-mlflow}}
+  template:
+    metadata: {labels: {app: foxhunt-mlflow}}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: mlflow
+          image: foxhunt-cpu
+          command: [mlflow, server]
+          args:
+            - --host=0.0.0.0
+            - --port=5000
+            - --workers=2
+            # The password is in PGPASSWORD, so that no log or list of processes shows it.
+            - --backend-store-uri=postgresql+psycopg2://mlflow@foxhunt-postgres:5432/mlflow
+            - --serve-artifacts
+            - --artifacts-destination=/artifacts
+            # Any other Host header gets 403. Add the name of your ingress, if you make one.
+            - --allowed-hosts=foxhunt-mlflow,foxhunt-mlflow:*,foxhunt-mlflow.*,localhost,localhost:*,127.0.0.1:*
+          env:
+            - {name: PGPASSWORD, valueFrom: {secretKeyRef: {name: foxhunt, key: POSTGRES_PASSWORD}}}
+            - {name: MLFLOW_DISABLE_TELEMETRY, value: "true"}
+            - {name: MLFLOW_SERVER_ENABLE_JOB_EXECUTION, value: "false"}
+          ports: [{containerPort: 5000}]
+          readinessProbe:
+            httpGet: {path: /health, port: 5000, httpHeaders: [{name: Host, value: localhost}]}
+          resources: {requests: {cpu: 500m, memory: 1536Mi}, limits: {memory: 4Gi}}
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts: [{name: artifacts, mountPath: /artifacts}]
+      volumes: [{name: artifacts, persistentVolumeClaim: {claimName: foxhunt-mlflow}}]
+---
+apiVersion: v1
+kind: Service
+metadata: {name: foxhunt-mlflow}
+spec:
+  selector: {app: foxhunt-mlflow}
+  ports: [{name: http, port: 5000}]

@@ -1,0 +1,21 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: foxhunt
+resources: [../../base]
+# components: [../../dask]
+
+configMapGenerator:
+  - name: foxhunt
+    behavior: merge
+    literals:
+      # Cloud Storage speaks S3 with an HMAC key, which goes into the Secret.
+      - AWS_ENDPOINT_URL=https://storage.googleapis.com
+      # Keep the pools that you have.
+      - >-
+        FOXHUNT_GPU_POOLS={
+        "a100": {"cloud.google.com/gke-accelerator": "nvidia-a100-80gb"},
+        "h100": {"cloud.google.com/gke-accelerator": "nvidia-h100-80gb"}}
+
+patches:
+  - target: {kind: PersistentVolumeClaim}
+    patch: '[{"op": "add", "path": "/spec/storageClassName", "value": "standard-rwo"}]'

@@ -1,0 +1,135 @@
+"""The walk-forward and the nightly run as plain Argo. Their forms are those of the KFP pipelines.
+
+A parameter is always one whole argument, and no shell reads it.
+"""
+
+import json
+
+from kfp import dsl
+
+from foxhunt.cluster.argo import cron_workflow
+from foxhunt.cluster.pods import CLIENT_LABEL, GPU, NAME, PODS, REQUIRED_SETTINGS, SECRETS, SETTINGS, USER
+from pipelines.checks import nightly_pipeline
+from pipelines.walk_forward import walk_forward
+
+OUTPUTS = "/tmp/outputs"
+SUBMISSION = "--submission={{workflow.uid}}"
+RUN = "--run={{inputs.parameters.run}}"
+RESTRICTED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+
+
+def manifests() -> dict[str, dict]:
+    nightly = {"workflowTemplateRef": {"name": f"{NAME}-nightly"}}
+    return {
+        "walk-forward": _template(walk_forward, _walk_forward()),
+        "nightly": _template(nightly_pipeline, _nightly()),
+        "cron": cron_workflow(f"{NAME}-nightly-auto", "0 2 * * *", nightly),
+    }
+
+
+def _form(*names: str) -> list[str]:
+    return [f"--{name.replace('_', '-')}={{{{workflow.parameters.{name}}}}}" for name in names]
+
+
+def _walk_forward() -> list[dict]:
+    counts = ["--set=seeds={{workflow.parameters.seeds}}", "--set=shards={{workflow.parameters.parallel_tasks}}"]
+    form = _form("symbol", "models", "profile", "overrides", "gpu_type", "device")
+    run, nodes = _passed("plan", "run"), _passed("plan", "nodes")
+    shards = {"withParam": "{{tasks.split.outputs.parameters.shards}}"}
+    tasks = [
+        _task("plan"),
+        _task("extract", "plan", run=run),
+        _task("split", "extract", run=run),
+        _task("train", "split", run=run, nodes=nodes, shard="{{item}}") | shards,
+        _task("compare", "train.Succeeded || train.Failed || train.Errored", run=run),  # It names a missing fold.
+    ]
+    return [
+        {"name": "main", "dag": {"tasks": tasks, "failFast": False}},
+        _pod(
+            "plan", [*form, *counts, SUBMISSION], outputs=["run", "nodes"], last=["--", "{{workflow.parameters.data}}"]
+        ),
+        _pod("extract", [RUN], ["run"]),
+        _pod("split", [RUN], ["run"], ["shards"]),
+        _pod("train", [RUN, "--shard={{inputs.parameters.shard}}"], ["run", "nodes", "shard"]),
+        _pod("compare", [RUN], ["run"], ["verdict", "reason", "report", "mlflow_url"]),
+    ]
+
+
+def _nightly() -> list[dict]:
+    settings = _form("profile", "overrides", "device")
+    pods = [
+        _pod("admit", [*settings, *_form("gpu_type")], outputs=["nodes"]),
+        _pod("nightly", [*settings, SUBMISSION], ["nodes"]),
+    ]
+    for pod in pods:
+        pod["container"]["imagePullPolicy"] = "Always"
+    tasks = [_task("admit"), _task("nightly", "admit", nodes=_passed("admit", "nodes"))]
+    return [{"name": "main", "dag": {"tasks": tasks}}, *pods]
+
+
+def _passed(task: str, name: str) -> str:
+    return f"{{{{tasks.{task}.outputs.parameters.{name}}}}}"
+
+
+def _task(name: str, after: str | None = None, **arguments: str) -> dict:
+    parameters = [{"name": key, "value": value} for key, value in arguments.items()]
+    return {"name": name, "template": name} | (
+        {"depends": after, "arguments": {"parameters": parameters}} if after else {}
+    )
+
+
+def _pod(name: str, args: list[str], inputs=(), outputs=(), last=()) -> dict:
+    pod = PODS[name]
+    gpu = {GPU: "1"} if pod.gpu else {}
+    sources = {"configMapKeyRef": REQUIRED_SETTINGS + SETTINGS, "secretKeyRef": SECRETS}
+    container = {
+        "image": "{{workflow.parameters.image}}",
+        "command": ["foxhunt", "stage", name],
+        "args": [*args, *([f"--outputs={OUTPUTS}"] if outputs else []), *last],
+        "env": [
+            {"name": key, "valueFrom": {source: {"name": NAME, "key": key, "optional": key not in REQUIRED_SETTINGS}}}
+            for source, keys in sources.items()
+            for key in keys
+        ],
+        "resources": {
+            "requests": {"cpu": str(pod.cpu), "memory": f"{pod.gib}Gi"},
+            "limits": {"memory": f"{2 * pod.gib}Gi", **gpu},
+        },
+        "securityContext": RESTRICTED,
+    }
+    template = {"name": name, "activeDeadlineSeconds": pod.hours * 3600, "container": container}
+    if inputs:
+        template["inputs"] = {"parameters": [{"name": key} for key in inputs]}
+    if outputs:
+        template["outputs"] = {
+            "parameters": [{"name": key, "valueFrom": {"path": f"{OUTPUTS}/{key}"}} for key in outputs]
+        }
+    if pod.retries:
+        template["retryStrategy"] = {"limit": str(pod.retries), "retryPolicy": "Always", "backoff": {"duration": "30s"}}
+    if pod.gpu:
+        template["podSpecPatch"] = '{"nodeSelector": {{inputs.parameters.nodes}}}'
+        template["tolerations"] = [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}]
+        for key, path in {"FOXHUNT_POD": "metadata.name", "FOXHUNT_NAMESPACE": "metadata.namespace"}.items():
+            container["env"].append({"name": key, "valueFrom": {"fieldRef": {"fieldPath": path}}})
+    return template
+
+
+def _template(pipeline: dsl.base_component.BaseComponent, templates: list[dict]) -> dict:
+    parameters = [
+        {"name": name, "description": spec.description} | ({"value": str(spec.default)} if spec.optional else {})
+        for name, spec in pipeline.component_spec.inputs.items()
+    ]
+    executor = {"initContainers": [{"name": "init", "securityContext": RESTRICTED}]}
+    executor["containers"] = [{"name": "wait", "securityContext": RESTRICTED}]
+    spec = {
+        "entrypoint": "main",
+        "onExit": "close",
+        "serviceAccountName": NAME,
+        "arguments": {"parameters": parameters},
+        "podMetadata": {"labels": {CLIENT_LABEL: "true"}},
+        "securityContext": {"runAsNonRoot": True, "runAsUser": USER, "seccompProfile": {"type": "RuntimeDefault"}},
+        "podSpecPatch": json.dumps(executor),  # Argo's own containers must meet the `restricted` level too.
+        "templates": [*templates, _pod("close", [SUBMISSION])],
+    }
+    manifest = {"apiVersion": "argoproj.io/v1alpha1", "kind": "WorkflowTemplate", "metadata": {"name": pipeline.name}}
+    return json.loads(json.dumps(manifest | {"spec": spec}))  # Shared parts are written out, not as YAML's anchors.

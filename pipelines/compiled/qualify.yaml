@@ -1,0 +1,528 @@
+# PIPELINE DEFINITION
+# Name: foxhunt-qualify
+# Description: Qualify a new card, driver or image: train for one epoch, then for long, and compare with a baseline.
+# Inputs:
+#    baseline: str [Default: '']
+#    days: int [Default: 128.0]
+#    device: str [Default: 'cuda']
+#    epochs: int [Default: 20.0]
+#    gpu_type: str [Default: 'auto']
+#    image: str [Default: 'foxhunt:0.1.0']
+#    overrides: str [Default: '']
+#    profile: str [Default: 'production']
+components:
+  comp-admit:
+    executorLabel: exec-admit
+    inputDefinitions:
+      parameters:
+        device:
+          parameterType: STRING
+        gpu_type:
+          parameterType: STRING
+        overrides:
+          parameterType: STRING
+        profile:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRUCT
+  comp-close:
+    executorLabel: exec-close
+    inputDefinitions:
+      parameters:
+        status:
+          isOptional: true
+          parameterType: TASK_FINAL_STATUS
+        submission:
+          parameterType: STRING
+  comp-exit-handler-1:
+    dag:
+      tasks:
+        admit:
+          cachingOptions: {}
+          componentRef:
+            name: comp-admit
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              device:
+                componentInputParameter: pipelinechannel--device
+              gpu_type:
+                componentInputParameter: pipelinechannel--gpu_type
+              overrides:
+                componentInputParameter: pipelinechannel--overrides
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              profile:
+                componentInputParameter: pipelinechannel--profile
+          taskInfo:
+            name: admit
+        qualify:
+          cachingOptions: {}
+          componentRef:
+            name: comp-qualify
+          dependentTasks:
+          - admit
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              baseline:
+                componentInputParameter: pipelinechannel--baseline
+              days:
+                componentInputParameter: pipelinechannel--days
+              device:
+                componentInputParameter: pipelinechannel--device
+              epochs:
+                componentInputParameter: pipelinechannel--epochs
+              overrides:
+                componentInputParameter: pipelinechannel--overrides
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              profile:
+                componentInputParameter: pipelinechannel--profile
+              submission:
+                runtimeValue:
+                  constant: '{{$.pipeline_job_uuid}}'
+          taskInfo:
+            name: qualify
+    inputDefinitions:
+      parameters:
+        pipelinechannel--baseline:
+          parameterType: STRING
+        pipelinechannel--days:
+          parameterType: NUMBER_INTEGER
+        pipelinechannel--device:
+          parameterType: STRING
+        pipelinechannel--epochs:
+          parameterType: NUMBER_INTEGER
+        pipelinechannel--gpu_type:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+        pipelinechannel--overrides:
+          parameterType: STRING
+        pipelinechannel--profile:
+          parameterType: STRING
+  comp-qualify:
+    executorLabel: exec-qualify
+    inputDefinitions:
+      parameters:
+        baseline:
+          parameterType: STRING
+        days:
+          parameterType: NUMBER_INTEGER
+        device:
+          parameterType: STRING
+        epochs:
+          parameterType: NUMBER_INTEGER
+        overrides:
+          parameterType: STRING
+        profile:
+          parameterType: STRING
+        submission:
+          parameterType: STRING
+deploymentSpec:
+  executors:
+    exec-admit:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - admit
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef admit(profile: str, overrides: str, gpu_type: str, device: str)\
+          \ -> dict:\n    \"\"\"Check the parameters and the storage, and return the\
+          \ labels of the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n\
+          \    from foxhunt.stages import admission\n    from foxhunt.workspace import\
+          \ Workspace\n\n    with as_task():\n        config = admission.config_of(profile,\
+          \ overrides, {\"gpu.device\": device})\n        return admission.admit(config,\
+          \ Workspace.at(), [], gpu_type)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 4.294967296
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 2Gi
+    exec-close:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - close
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef close(submission: str, status: dsl.PipelineTaskFinalStatus) ->\
+          \ None:\n    \"\"\"Deliver what is left to MLflow, and mark as failed the\
+          \ runs that dead pods left open.\"\"\"\n    from foxhunt.console import\
+          \ as_task\n    from foxhunt.stages import pod\n    from foxhunt.workspace\
+          \ import Workspace\n\n    with as_task():\n        print(f\"The pipeline\
+          \ ended as {status.state}. Its run: {pod.close(submission, Workspace.at())}\"\
+          )\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuRequest: 1.0
+          memoryLimit: 4.294967296
+          memoryRequest: 2.147483648
+          resourceCpuRequest: '1'
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 2Gi
+    exec-qualify:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - qualify
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef qualify(profile: str, overrides: str, device: str, baseline:\
+          \ str, epochs: int, days: int, submission: str) -> None:\n    \"\"\"Train\
+          \ for one epoch and then for long, and fail if that differs from the baseline.\"\
+          \"\"\n    from foxhunt.cli.hardware import show_findings\n    from foxhunt.console\
+          \ import as_task\n    from foxhunt.errors import CheckFailed\n    from foxhunt.stages\
+          \ import admission, pod\n    from foxhunt.stages.qualify import qualify\n\
+          \    from foxhunt.workspace import Workspace\n\n    with as_task():\n  \
+          \      config = admission.config_of(profile, overrides, {\"gpu.device\"\
+          : device})\n        pod.check_card(config, Workspace.at())\n        show_findings(result\
+          \ := qualify(config, Workspace.at(), baseline or None, epochs, days, submission=submission))\n\
+          \        if not result[\"passed\"]:\n            raise CheckFailed(result[\"\
+          reason\"])\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            count: '1'
+            resourceCount: '1'
+            resourceType: nvidia.com/gpu
+            type: nvidia.com/gpu
+          cpuRequest: 3.0
+          memoryLimit: 25.769803776
+          memoryRequest: 12.884901888
+          resourceCpuRequest: '3'
+          resourceMemoryLimit: 24Gi
+          resourceMemoryRequest: 12Gi
+pipelineInfo:
+  description: 'Qualify a new card, driver or image: train for one epoch, then for
+    long, and compare with a baseline.'
+  name: foxhunt-qualify
+root:
+  dag:
+    tasks:
+      close:
+        cachingOptions: {}
+        componentRef:
+          name: comp-close
+        dependentTasks:
+        - exit-handler-1
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            pipelinechannel--image:
+              componentInputParameter: image
+            status:
+              taskFinalStatus:
+                producerTask: exit-handler-1
+            submission:
+              runtimeValue:
+                constant: '{{$.pipeline_job_uuid}}'
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 2
+        taskInfo:
+          name: close
+        triggerPolicy:
+          strategy: ALL_UPSTREAM_TASKS_COMPLETED
+      exit-handler-1:
+        componentRef:
+          name: comp-exit-handler-1
+        inputs:
+          parameters:
+            pipelinechannel--baseline:
+              componentInputParameter: baseline
+            pipelinechannel--days:
+              componentInputParameter: days
+            pipelinechannel--device:
+              componentInputParameter: device
+            pipelinechannel--epochs:
+              componentInputParameter: epochs
+            pipelinechannel--gpu_type:
+              componentInputParameter: gpu_type
+            pipelinechannel--image:
+              componentInputParameter: image
+            pipelinechannel--overrides:
+              componentInputParameter: overrides
+            pipelinechannel--profile:
+              componentInputParameter: profile
+        taskInfo:
+          name: exit-handler-1
+  inputDefinitions:
+    parameters:
+      baseline:
+        defaultValue: ''
+        description: The MLflow run of an earlier qualification. If empty, the pinned
+          one; the first run records it.
+        isOptional: true
+        parameterType: STRING
+      days:
+        defaultValue: 128.0
+        description: Trading days of the simulated market.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
+      device:
+        defaultValue: cuda
+        description: With cuda, the task fails if it gets no GPU. cpu is for tests.
+        isOptional: true
+        parameterType: STRING
+      epochs:
+        defaultValue: 20.0
+        description: Epochs of the long run.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
+      gpu_type:
+        defaultValue: auto
+        description: The pool to qualify, such as h100.
+        isOptional: true
+        parameterType: STRING
+      image:
+        defaultValue: foxhunt:0.1.0
+        description: The image to qualify.
+        isOptional: true
+        parameterType: STRING
+      overrides:
+        defaultValue: ''
+        description: Settings with spaces between them, such as gpu.precision=fp16.
+        isOptional: true
+        parameterType: STRING
+      profile:
+        defaultValue: production
+        description: smoketest, localdev or production.
+        isOptional: true
+        parameterType: STRING
+schemaVersion: 2.1.0
+sdkVersion: kfp-2.18.2
+---
+platforms:
+  kubernetes:
+    deploymentSpec:
+      executors:
+        exec-admit:
+          activeDeadlineSeconds: '3600'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          imagePullPolicy: Always
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-close:
+          activeDeadlineSeconds: '3600'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+        exec-qualify:
+          activeDeadlineSeconds: '7200'
+          configMapAsEnv:
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: FOXHUNT_WORKSPACE
+              envVar: FOXHUNT_WORKSPACE
+            - configMapKey: MLFLOW_TRACKING_URI
+              envVar: MLFLOW_TRACKING_URI
+            optional: false
+          - configMapName: foxhunt
+            configMapNameParameter:
+              runtimeValue:
+                constant: foxhunt
+            keyToEnv:
+            - configMapKey: AWS_ENDPOINT_URL
+              envVar: AWS_ENDPOINT_URL
+            - configMapKey: AWS_REGION
+              envVar: AWS_REGION
+            - configMapKey: FOXHUNT_DASK_SCHEDULER
+              envVar: FOXHUNT_DASK_SCHEDULER
+            - configMapKey: FOXHUNT_GPU_POOLS
+              envVar: FOXHUNT_GPU_POOLS
+            - configMapKey: FOXHUNT_MLFLOW_UI
+              envVar: FOXHUNT_MLFLOW_UI
+            optional: true
+          fieldPathAsEnv:
+          - fieldPath: metadata.name
+            name: FOXHUNT_POD
+          - fieldPath: metadata.namespace
+            name: FOXHUNT_NAMESPACE
+          imagePullPolicy: Always
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: admit
+          podMetadata:
+            labels:
+              foxhunt/task: 'true'
+          secretAsEnv:
+          - keyToEnv:
+            - envVar: AWS_ACCESS_KEY_ID
+              secretKey: AWS_ACCESS_KEY_ID
+            - envVar: AWS_SECRET_ACCESS_KEY
+              secretKey: AWS_SECRET_ACCESS_KEY
+            - envVar: FOXHUNT_OPTUNA_STORAGE
+              secretKey: FOXHUNT_OPTUNA_STORAGE
+            - envVar: MLFLOW_TRACKING_USERNAME
+              secretKey: MLFLOW_TRACKING_USERNAME
+            - envVar: MLFLOW_TRACKING_PASSWORD
+              secretKey: MLFLOW_TRACKING_PASSWORD
+            - envVar: MLFLOW_TRACKING_TOKEN
+              secretKey: MLFLOW_TRACKING_TOKEN
+            optional: true
+            secretName: foxhunt
+            secretNameParameter:
+              runtimeValue:
+                constant: foxhunt
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: '10001'
+          tolerations:
+          - effect: NoSchedule
+            key: nvidia.com/gpu
+            operator: Exists

@@ -1,0 +1,56 @@
+from kfp import dsl
+
+from components.extract import extract
+from components.plan import plan
+from components.split import split
+from components.tune import conclude, search
+from foxhunt.cluster.pods import IMAGE
+from pipelines.placement import SUBMISSION, closing, placed
+
+
+@dsl.pipeline(name="foxhunt-tune")
+def tune(
+    data: str,
+    symbol: str = "",
+    model: str = "dqn",
+    trials: int = 50,
+    profile: str = "production",
+    overrides: str = "",
+    gpu_type: str = "auto",
+    parallel_tasks: int = 1,
+    image: str = IMAGE,
+    device: str = "cuda",
+):
+    """Search one learner's settings on the data before the first test range.
+
+    Args:
+        data: The s3:// URI of a file, folder or glob of market data. Put several on lines of their own.
+        symbol: The instrument to read, such as ES. Leave it empty if the data holds only one.
+        model: dqn or tft.
+        trials: How many trials the study is to have in all. Submit again with more, and it goes on.
+        profile: smoketest, localdev or production.
+        overrides: Settings with spaces between them, which the search leaves as they are.
+        gpu_type: One of this cluster's pools, such as h100, or auto for the cheapest that fits.
+        parallel_tasks: How many GPU tasks share the trials.
+        image: The image of every task.
+        device: With cuda, a task fails if it gets no GPU. cpu is for tests.
+    """
+    with closing(image):
+        planned = plan(
+            data=data,
+            symbol=symbol,
+            models=model,
+            profile=profile,
+            seeds=1,
+            parallel_tasks=parallel_tasks,
+            overrides=overrides,
+            gpu_type=gpu_type,
+            device=device,
+            submission=SUBMISSION,
+            trials=trials,
+        )
+        run = placed(planned, image).outputs["run"]
+        extracted = placed(extract(run=run), image)
+        with dsl.ParallelFor(placed(split(run=run), image).after(extracted).output) as worker:
+            searched = placed(search(worker=worker, trials=trials), image, planned.outputs["nodes"])
+        placed(conclude(run=run), image).after(searched)

@@ -1,0 +1,1 @@
+"""Submitting and scheduling pipelines. No other package imports kfp or kubernetes."""

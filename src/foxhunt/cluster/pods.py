@@ -1,0 +1,46 @@
+"""What each task asks of the cluster. The KFP and Argo pipelines and the dry run all read it."""
+
+from typing import NamedTuple
+
+from foxhunt.version import __version__
+
+IMAGE = f"foxhunt:{__version__}"
+NAME = "foxhunt"  # Of the ConfigMap, the Secret, and the service account of the pods.
+GPU, USER, CLIENT_LABEL = "nvidia.com/gpu", 10001, "foxhunt/task"
+REQUIRED_SETTINGS = ["FOXHUNT_WORKSPACE", "MLFLOW_TRACKING_URI"]
+SETTINGS = ["AWS_ENDPOINT_URL", "AWS_REGION", "FOXHUNT_DASK_SCHEDULER", "FOXHUNT_GPU_POOLS", "FOXHUNT_MLFLOW_UI"]
+SECRETS = [
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "FOXHUNT_OPTUNA_STORAGE"),
+    *("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN"),
+]
+
+
+class Pod(NamedTuple):
+    cpu: int
+    gib: int
+    hours: int  # The deadline of one attempt.
+    retries: int
+    gpu: bool = False
+
+
+# A regression that fails is a result, so the checks are not tried again.
+PODS = {
+    "plan": Pod(1, 2, 1, 0),
+    "admit": Pod(1, 2, 1, 0),
+    "extract": Pod(4, 16, 12, 1),
+    "split": Pod(1, 4, 1, 1),
+    "train": Pod(3, 12, 12, 3, gpu=True),
+    "compare": Pod(2, 8, 4, 1),
+    "search": Pod(3, 12, 24, 3, gpu=True),
+    "conclude": Pod(1, 2, 1, 1),
+    "nightly": Pod(3, 12, 2, 0, gpu=True),
+    "qualify": Pod(3, 12, 2, 0, gpu=True),
+    "close": Pod(1, 2, 1, 2),
+}
+TASKS = {
+    "walk-forward": ["plan", "extract", "split", "train", "compare", "close"],
+    "tune": ["plan", "extract", "split", "search", "conclude", "close"],
+    "nightly": ["admit", "nightly", "close"],
+    "qualify": ["admit", "qualify", "close"],
+}
+ON_ARGO = ("walk-forward", "nightly")

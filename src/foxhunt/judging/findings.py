@@ -1,0 +1,52 @@
+"""One figure of a check, beside its baseline or its limit."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+HEADINGS = ["Case", "Figure", "Baseline", "New", "Change", "Limit", "Result"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    case: str
+    figure: str
+    baseline: float | None
+    new: float | None
+    limit: str
+    passed: bool | None  # None where it could not be checked.
+
+
+def within(
+    case: str, figure: str, baseline: float | None, new: float | None, less: float | None, more: float | None
+) -> Finding:
+    """`less` and `more` are the shares by which it may fall and rise, where that matters."""
+    limit = " to ".join(f"{sign * share:+.0%}" for sign, share in ((-1, less), (1, more)) if share is not None)
+    if baseline is None or new is None:
+        return Finding(case, figure, baseline, new, limit, None)
+    fell, rose = (
+        share is not None and sign * (new - baseline) > share * abs(baseline) for sign, share in ((-1, less), (1, more))
+    )
+    return Finding(case, figure, baseline, new, limit if less or more else "the same", not (fell or rose))
+
+
+def rows(findings: Iterable[Mapping[str, Any]]) -> list[list[str]]:
+    def number(value: float | None) -> str:
+        return "-" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+    return [
+        [
+            f["case"],
+            f["figure"],
+            number(f["baseline"]),
+            number(f["new"]),
+            f"{f['new'] / f['baseline'] - 1:+z.1%}" if f["baseline"] and f["new"] is not None else "",
+            f["limit"],
+            {True: "ok", False: "FAILED", None: "not measured" if f["new"] is None else "not compared"}[f["passed"]],
+        ]
+        for f in findings
+    ]
+
+
+def failures(findings: Iterable[Mapping[str, Any]]) -> list[str]:
+    return [f"{f['case']}, {f['figure']}" for f in findings if f["passed"] is False]

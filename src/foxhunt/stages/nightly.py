@@ -1,0 +1,75 @@
+"""The nightly regression of memory and time, against a baseline that is pinned in MLflow."""
+
+import logging
+from dataclasses import asdict
+from typing import Any
+
+from foxhunt.config import Config, flattened
+from foxhunt.errors import InputError
+from foxhunt.judging import findings, nightly
+from foxhunt.judging.memory_table import figure
+from foxhunt.judging.report import render
+from foxhunt.judging.trend import trend_chart
+from foxhunt.stages.checks import checking, experiment_of
+from foxhunt.stages.probe import Case
+from foxhunt.stages.vram import measured, on_this_card
+from foxhunt.tracking.checks import SERIES, Series, pinning
+from foxhunt.workspace import Workspace, key_of
+
+log = logging.getLogger(__name__)
+
+
+def run_nightly(
+    config: Config,
+    workspace: Workspace,
+    epochs: int = 5,
+    steps: int = 50,
+    largest: bool = True,
+    accept: bool = False,
+    image: str | None = None,
+    submission: str | None = None,
+) -> dict[str, Any]:
+    if epochs < 4:
+        raise InputError("A leak shows in 4 epochs or more. Raise --epochs.")
+    facts, config = on_this_card(config)
+    # Nothing of the code, of torch or of the profile is in the key: their changes are what is to be caught.
+    key = key_of("nightly", facts["card"], config.tft.hidden_dim, config.tft.batch_size, config.gpu.memory_limit)
+    series = Series(workspace, experiment_of(config), key)
+    baseline, history = series.baseline(), series.history()
+    before = baseline["cases"] if baseline else None
+    tags = {"card": facts["card"], "torch": facts["torch"], SERIES: key} | ({"image": image} if image else {})
+    with checking("nightly", config, workspace, tags, submission) as check:
+        plans = {"tft": ("tft", False), nightly.BUDGETED: ("tft", True), "dqn": ("dqn", False)}
+        wanted = {name: Case(model, config, on, epochs, steps) for name, (model, on) in plans.items()}
+        guess = figure((before or {}).get(nightly.BUDGETED, {}), "largest_batch")
+        cases = {name: measured(name, case, largest and case.checkpointing, guess) for name, case in wanted.items()}
+        for name in [] if accept else nightly.slower(cases, before, config.nightly):
+            log.info("%s was slower than the baseline, and is timed again", name)
+            times = filter(None, [cases[name]["step_ms"], wanted[name].measure().get("step_ms")])
+            cases[name]["step_ms"] = min(times, key=lambda step: step["p50"])
+
+        found = [asdict(finding) for finding in nightly.findings(cases, before, config.nightly)]
+        faults = findings.failures(map(asdict, nightly.findings(cases, None, config.nightly)))  # With any baseline.
+        failed = faults if accept else findings.failures(found)
+        pins = not failed and (accept or baseline is None)
+        reason = f"Out of bounds: {'; '.join(failed)}." if failed else "Nothing has grown past its limit."
+        result = facts | {
+            "image": image,
+            "passed": not failed,
+            "reason": "This run is now the baseline for its card." if pins else reason,
+            "acceptable": not faults,
+            "baseline": baseline and {name: baseline[name] for name in ("mlflow_run_id", "torch", "image")},
+            "findings": found,
+            "cases": cases,
+        }
+        trend = trend_chart([*history, _numbers(cases)], _numbers(before or {}), list(cases))
+        rows = sorted(findings.rows(found), key=lambda row: row[-1] != "FAILED")
+        (check.run / "report.html").write(
+            render("nightly.html", {"trend": trend}, result=result, headings=findings.HEADINGS, rows=rows)
+        )
+        check.finish(result, {"sound": str(not faults).lower()} | (pinning() if pins else {}), ["report.html"])
+    return check.result() | {"report": (check.run / "report.html").uri}
+
+
+def _numbers(cases: nightly.Cases) -> dict[str, float]:
+    return {name: value for name, value in flattened(cases) if type(value) in (int, float)}

@@ -1,0 +1,30 @@
+"""One training against another, wherever each is kept."""
+
+import tempfile
+from dataclasses import asdict
+from typing import Any
+
+from foxhunt.judging import regression
+from foxhunt.judging.findings import failures
+from foxhunt.judging.regression import Training, read_trainings
+from foxhunt.record import RunFolder
+from foxhunt.workspace import Location, Workspace
+
+
+def trainings_of(source: str, workspace: Workspace) -> dict[str, Training]:
+    """A run folder or its name, a table of losses, or an MLflow run's id."""
+    if Location.of(source).exists():
+        return read_trainings(Location.of(source))
+    from foxhunt.tracking.checks import fetch_trainings, is_run_id
+
+    if not is_run_id(run_id := source.removeprefix("runs:/").rstrip("/")):
+        return read_trainings(RunFolder.find(source, workspace).root)
+    with tempfile.TemporaryDirectory() as folder:
+        fetch_trainings(workspace, run_id, Location(folder) / run_id)
+        return read_trainings(Location(folder) / run_id)
+
+
+def regress(baseline: dict[str, Training], new: dict[str, Training]) -> dict[str, Any]:
+    found = [asdict(finding) for finding in regression.findings(baseline, new)]
+    reason = f"Out of bounds: {'; '.join(failed)}." if (failed := failures(found)) else "Training matches the baseline."
+    return {"passed": not failed, "reason": reason, "findings": found}

@@ -1,0 +1,156 @@
+import json
+import subprocess
+import time
+
+import pytest
+import yaml
+
+from foxhunt.cluster.pods import ON_ARGO
+from tests.cluster.api_server import api_server
+from tests.cluster.argo_by_hand import output_paths, template, walk
+from tests.servers import program
+from tests.support import FOXHUNT, ROOT, foxhunt, foxhunt_json
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("argo")]
+
+
+def built(overlay):
+    return subprocess.check_output([program("kustomize"), "build", ROOT / "k8s/overlays" / overlay], text=True)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with api_server(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.kubectl("apply", "-f-", input=built("bare-metal"))
+        yield cluster
+
+
+@pytest.fixture
+def submitter(cluster, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", cluster.as_account("foxhunt-submitter"))
+
+
+@pytest.mark.parametrize("overlay", ["gke", "eks", "bare-metal"])
+def test_an_overlay_is_accepted_strictly_and_with_no_word_from_pod_security(overlay, cluster):
+    text = built(overlay).replace("namespace: foxhunt\n", f"namespace: {overlay}\n")
+    objects = list(yaml.safe_load_all(text))
+    objects[0]["metadata"]["name"] = overlay
+    assert (objects[0]["kind"], "Secret" in {each["kind"] for each in objects}) == ("Namespace", False)
+    objects.append(yaml.safe_load((ROOT / "k8s/argo/cron.yaml").read_text()))
+    cluster.kubectl(
+        "apply", "-n", overlay, "--validate=strict", "--warnings-as-errors", "-f-", input=yaml.dump_all(objects)
+    )
+    settings = cluster.get("-n", overlay, "configmap", "foxhunt")["data"]
+    assert set(json.loads(settings["FOXHUNT_GPU_POOLS"])) <= {card["name"] for card in foxhunt_json("cards")["cards"]}
+    for deployment in cluster.get("-n", overlay, "deployments")["items"]:
+        assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == settings["FOXHUNT_CPU_IMAGE"]
+
+
+def lint(*files):
+    templates = [ROOT / f"k8s/argo/{name}.yaml" for name in ON_ARGO]
+    done = subprocess.run([program("argo"), "lint", "--offline", *templates, *files], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_argo_lint():
+    lint(ROOT / "k8s/argo/cron.yaml")
+
+
+@pytest.mark.parametrize("name", ON_ARGO)
+def test_every_pod_of_a_template_is_admitted_as_restricted(name, cluster):
+    spec, on_gpu = template(name), []
+
+    def admit(pod):
+        body = {key: spec[key] for key in ("securityContext", "serviceAccountName")}
+        body |= {"containers": [pod["container"] | {"name": "main"}], "tolerations": pod.get("tolerations")}
+        body |= json.loads(pod.get("podSpecPatch", "{}"))
+        manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": pod["name"]}, "spec": body}
+        cluster.kubectl("create", "--dry-run=server", "--validate=strict", "-f-", input=json.dumps(manifest))
+        del body["securityContext"]
+        assert (
+            "restricted"
+            in cluster.kubectl("create", "--dry-run=server", "-f-", input=json.dumps(manifest), check=False).stderr
+        )
+        on_gpu.extend([(pod["name"], body["nodeSelector"])] if "nvidia.com/gpu" in json.dumps(body) else [])
+        return dict.fromkeys(output_paths(pod), "x") | {"nodes": '{"pool": "a"}', "shards": "[0]"}
+
+    walk(spec, {"data": "s3://a/b"}, admit)
+    assert on_gpu == [("train" if name == "walk-forward" else "nightly", {"pool": "a"})]
+
+
+@pytest.mark.parametrize(
+    ("account", "expected"),
+    [
+        ("foxhunt", {"workflowtaskresults": {"create", "patch"}, "pods": {"get"}}),
+        (
+            "foxhunt-submitter",
+            {
+                "workflowtemplates": {"get"},
+                "workflows": {"create", "get"},
+                "cronworkflows": {"create", "get", "update"},
+            },
+        ),
+    ],
+)
+def test_an_account_can_do_no_more_than_it_needs(account, expected, cluster):
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SelfSubjectRulesReview",
+        "spec": {"namespace": "foxhunt"},
+    }
+    asked = "create", "-f-", "-o=json", "--validate=false", f"--as=system:serviceaccount:foxhunt:{account}"
+    rules = json.loads(cluster.kubectl(*asked, input=json.dumps(review)).stdout)["status"]["resourceRules"]
+    assert {r["resources"][0]: set(r["verbs"]) for r in rules if not r["resources"][0].startswith("self")} == expected
+
+
+@pytest.mark.parametrize(("phase", "status"), [("Succeeded", 0), ("Failed", 1)])
+def test_submit_waits_for_the_workflow_that_it_made(phase, status, cluster, submitter, tmp_path):
+    command = [*FOXHUNT, "submit", "s3://a/b c", "--to=argo", "--seeds=3", "--set=tft.epochs=2", "--wait", "--json"]
+    waiting = subprocess.Popen(command, stdout=subprocess.PIPE)
+    while not (made := [each for each in cluster.get("workflows")["items"] if "status" not in each]):
+        assert waiting.poll() is None
+        time.sleep(0.3)
+    name, spec = made[0]["metadata"]["name"], made[0]["spec"]
+    cluster.kubectl("patch", "workflow", name, "--type=merge", "-p", json.dumps({"status": {"phase": phase}}))
+    assert (json.loads(waiting.communicate(timeout=60)[0])["state"], waiting.returncode) == (phase, status)
+    given = {p["name"]: p["value"] for p in spec["arguments"]["parameters"]}
+    assert set(given) == {p["name"] for p in template("walk-forward")["arguments"]["parameters"]}
+    assert (given["data"], given["seeds"], given["overrides"]) == ("s3://a/b c", "3", "tft.epochs=2")
+    (tmp_path / "made.yaml").write_text(yaml.dump(made[0] | {"metadata": {"name": name}}))
+    lint(tmp_path / "made.yaml")
+
+
+def test_scheduling_twice_updates_one_schedule_for_each_card(cluster, submitter):
+    command = "schedule", "--to=argo", "--gpu-type=h100", "--gpu-type=l40s"
+    results = [foxhunt_json(*command, "--cron", cron) for cron in ("0 2 * * *", "30 3 * * 1-5")]
+    assert [[each["updated"] for each in result["schedules"]] for result in results] == [[False] * 2, [True] * 2]
+    found = {each["metadata"]["name"]: each["spec"]["schedules"] for each in cluster.get("cronworkflows")["items"]}
+    assert found == {f"foxhunt-nightly-{card}": ["30 3 * * 1-5"] for card in ("h100", "l40s")}
+    assert "403 Forbidden" in foxhunt(*command, "--namespace=default", status=2).stderr
+
+
+def test_a_pod_finds_the_digest_of_its_own_image(cluster, monkeypatch):
+    spec = template("nightly")
+    container = {
+        "name": "main",
+        "image": "x:main",
+        "securityContext": spec["templates"][1]["container"]["securityContext"],
+    }
+    body = {"containers": [container], "securityContext": spec["securityContext"], "serviceAccountName": "foxhunt"}
+    cluster.kubectl(
+        "create", "-f-", input=json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": body})
+    )
+    status = {
+        "containerStatuses": [
+            {"name": "main", "image": "x:main", "imageID": "x@sha256:1", "ready": True, "restartCount": 0}
+        ]
+    }
+    cluster.kubectl("patch", "pod", "p", "--subresource=status", "-p", json.dumps({"status": status}))
+    for name, value in {
+        "KUBECONFIG": cluster.as_account("foxhunt"),
+        "FOXHUNT_POD": "p",
+        "FOXHUNT_NAMESPACE": "foxhunt",
+    }.items():
+        monkeypatch.setenv(name, value)
+    code = "from foxhunt.cluster.image import own_image; print(own_image())"
+    assert subprocess.check_output([FOXHUNT[0], "-c", code], text=True) == "x@sha256:1\n"

@@ -1,0 +1,124 @@
+"""The CPU image, really built, running the Argo template's own commands as pods that share only S3 and MLflow."""
+
+import json
+import os
+import shutil
+import ssl
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from mlflow import MlflowClient
+
+from foxhunt import Run
+from foxhunt.config import format_settings
+from tests.cluster.argo_by_hand import output_paths, template, walk
+from tests.servers import free_port, postgres, program, serving
+from tests.support import ROOT, TINY, missing
+
+pytestmark = pytest.mark.slow
+
+
+def pip_as_here(folder):
+    """The mounts with which pip in the build finds what pip finds on this machine."""
+    listed = subprocess.check_output([sys.executable, "-m", "pip", "config", "list"], text=True)
+    settings = {
+        key.rpartition(".")[2]: value.strip("'") for key, value in (s.split("=", 1) for s in listed.splitlines())
+    }
+    settings.setdefault("cert", ssl.get_default_verify_paths().cafile or "")
+    (folder / "pip.conf").write_text("\n".join(["[global]", *(f"{k} = {v}" for k, v in settings.items() if v)]))
+    words = {Path(word.removeprefix("file://")) for value in settings.values() for word in value.split()}
+    paths = {path.parent if path.name == "simple" else path for path in words if path.is_absolute() and path.exists()}
+    return [f"--volume={folder}/pip.conf:/etc/pip.conf:ro", *(f"--volume={path}:{path}:ro" for path in paths)]
+
+
+@pytest.fixture
+def container():
+    """The command that runs something in the image. Its base is bootstrapped, so that no registry is needed."""
+    if os.getuid():
+        missing("root, which debootstrap needs,")
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        (folder := Path(name)).chmod(0o755)
+        buildah = [program("buildah"), "--storage-driver=vfs", f"--root={folder}/store", f"--runroot={folder}/run"]
+
+        def run(*command):
+            done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+            assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+            return done.stdout.strip()
+
+        run(program("debootstrap"), "--variant=minbase", "--include=python3-venv,tzdata", "bookworm", folder / "base")
+        run(*buildah, "add", base := run(*buildah, "from", "scratch"), folder / "base", "/")
+        run(*buildah, "config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", base)
+        run(*buildah, "commit", "--rm", base, "base")
+        build = [
+            "build",
+            "--isolation=chroot",
+            "--pull=never",
+            "-f=images/Dockerfile",
+            "--target=cpu",
+            "-t=foxhunt-cpu",
+        ]
+        run(*buildah, *build, "--build-arg=BASE=localhost/base", "--build-arg=TORCH_BUILD=", *pip_as_here(folder), ".")
+        image = run(*buildah, "from", "--pull=never", "localhost/foxhunt-cpu")
+        assert run(*buildah, "run", "--isolation=chroot", image, "id", "-u") == "10001"
+
+        def command(arguments, environment):
+            """As a user that the image does not know, which can write only to a /tmp of its own."""
+            (scratch := Path(tempfile.mkdtemp(dir=folder))).chmod(0o777)
+            options = ["--isolation=chroot", "--user=54321:54321", f"--volume={scratch}:/tmp"]
+            options += [f"--env={name}={value}" for name, value in environment.items()]
+            return [*buildah, "run", *options, image, "--", *arguments], scratch
+
+        yield command
+
+
+def test_the_templates_commands_in_the_image_give_the_positions_of_foxhunt_run(
+    container, bucket, market, finished, tmp_path
+):
+    (bucket / "data/market.parquet").write(market.read_bytes())
+    server = next(yaml.safe_load_all((ROOT / "k8s/base/mlflow.yaml").read_text()))["spec"]["template"]["spec"][
+        "containers"
+    ][0]
+    with postgres() as database:
+        port = free_port()
+        here = [
+            "--host=127.0.0.1",
+            f"--port={port}",
+            f"--backend-store-uri={database}",
+            "--artifacts-destination=/tmp/a",
+        ]
+        plain = {each["name"]: each["value"] for each in server["env"] if "value" in each}
+        with serving(container([*server["command"], *server["args"], *here], plain)[0], port, tmp_path) as uri:
+            settings = dict(os.environ, FOXHUNT_WORKSPACE=(bucket / "workspace").uri, MLFLOW_TRACKING_URI=uri)
+
+            def run_pod(pod):
+                keys = [each["name"] for each in pod["container"]["env"]] + [
+                    "AWS_EC2_METADATA_DISABLED",
+                    "OMP_NUM_THREADS",
+                ]
+                environment = {key: settings[key] for key in keys if key in settings} | {
+                    "KUBERNETES_SERVICE_HOST": "127.0.0.1"
+                }
+                command, scratch = container(pod["container"]["command"] + pod["container"]["args"], environment)
+                done = subprocess.run(command, capture_output=True, text=True)
+                assert (done.returncode, "warning" in done.stderr.lower()) == (0, False), done.stderr
+                outputs = {
+                    name: (scratch / path.removeprefix("/tmp/")).read_text() for name, path in output_paths(pod).items()
+                }
+                shutil.rmtree(scratch)
+                return outputs
+
+            form = {"data": (bucket / "data").uri, "profile": "smoketest", "device": "cpu", "parallel_tasks": "2"}
+            known = walk(template("walk-forward"), form | {"overrides": " ".join(format_settings(TINY))}, run_pod)
+            run_id = known["tasks.compare.outputs.parameters.mlflow_url"].rpartition("/")[2]
+            assert {
+                run.info.status
+                for run in MlflowClient(uri).search_runs([MlflowClient(uri).get_run(run_id).info.experiment_id])
+            } == {"FINISHED"}
+    assert json.loads(known["tasks.plan.outputs.parameters.nodes"]) == {"foxhunt/gpu-type": "a5000"}
+    theirs = Run(known["tasks.plan.outputs.parameters.run"]).positions()
+    pd.testing.assert_frame_equal(theirs, Run(finished["run"]).positions(), check_exact=True)

@@ -1,0 +1,88 @@
+from datetime import datetime
+
+import pytest
+
+from foxhunt import InputError
+from foxhunt.cluster.cron import Cron
+from foxhunt.cluster.submission import Submission, compiled
+from foxhunt.config import load_config
+from foxhunt.gpu.cards import card_called, card_table
+from foxhunt.stages import admission, sizing
+from foxhunt.workspace import Workspace
+
+
+def submission(settings, gpu_type="auto"):
+    config = load_config("production", settings=settings)
+    return Submission.of("walk-forward", ["s3://a/b"], config, settings, {"gpu_type": gpu_type, "image": "x:1"})
+
+
+def test_the_pod_reads_back_the_config_that_was_submitted():
+    settings = {
+        "trading.hours": "08:30-15:00",
+        "dqn.hidden_dims": [8, 4],
+        "tracking.experiment": 'Bob\'s "x" $y',
+        "seeds": 2,
+    }
+    sent = submission(settings | {"gpu.device": "cuda"})
+    fields = {"seeds": sent.parameters["seeds"], "gpu.device": sent.parameters["device"], "data.symbol": ""}
+    assert admission.config_of(sent.parameters["profile"], sent.parameters["overrides"], fields) == sent.config
+
+
+def test_auto_takes_the_cheapest_card_that_fits_among_the_clusters_pools(monkeypatch):
+    wide = {"tft.batch_size": 8192, "tft.run_length": 8192, "tft.hidden_dim": 512, "gpu.checkpointing": False}
+    cheap = {"cards.t4.gib": 16, "cards.t4.price": 0.1}
+    assert [submission(s).estimate(None)["card"]["name"] for s in ({}, cheap)] == ["a5000", "t4"]
+    assert submission(wide | {"tft.lookback": 100}).estimate(None)["card"]["name"] == "l40s"
+    with pytest.raises(InputError, match="does not fit on rtx3050ti"):
+        submission(wide, "rtx3050ti").estimate(None)
+    monkeypatch.setenv(sizing.POOLS, '{"h100": {"pool": "big"}, "a6000": {"pool": "small"}}')
+    assert admission.admit(load_config(), Workspace.at(), [], "auto") == {"pool": "small"}
+    with pytest.raises(InputError, match="no GPU type l40s in this cluster"):
+        admission.admit(load_config(), Workspace.at(), [], "l40s")
+
+
+def test_the_estimate_follows_the_work_and_the_price():
+    one, shared = (submission({"seeds": 4, "shards": n}, "h100").estimate(None) for n in (1, 5))
+    assert one["cost"] == pytest.approx(one["gpu_minutes"] / 60 * 3.29)
+    assert shared["minutes"] < one["minutes"] < one["gpu_minutes"] < shared["gpu_minutes"]
+    assert [pod["count"] for pod in shared["pods"] if pod["gpu"]] == [10]
+
+
+def test_a_card_is_known_by_the_drivers_name_for_it():
+    names = ["NVIDIA RTX A5000", "NVIDIA A100-SXM4-80GB", "NVIDIA GeForce RTX 3050 Ti Laptop GPU", "NVIDIA RTX A1000"]
+    found = [card_called(name, card_table({})) for name in names]
+    assert [card and card.name for card in found] == ["a5000", "a100", "rtx3050ti", None]
+
+
+@pytest.mark.parametrize(
+    ("workspace", "data", "mlflow", "message"),
+    [
+        ("/tmp/w", "s3://a/b", "http://m", "The workspace, /tmp/w, is local"),
+        ("/shared/w", "/shared/cache/x", "http://m", "The data, /shared/cache/x, is local"),
+        ("s3://a/w", "/shared/x", "sqlite:////shared/m.db", "MLflow's store would be local"),
+    ],
+)
+def test_storage_that_is_local_to_a_pod_is_refused(workspace, data, mlflow, message, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow)
+    mounts = "overlay / overlay rw\nnas:/x /shared nfs4 rw\n/dev/sda /shared/cache ext4 rw"
+    with pytest.raises(InputError, match=message):
+        admission.require_shared(Workspace.at(workspace), [data], mounts)
+
+
+def test_cron_gives_its_next_times():
+    times = [datetime.fromisoformat(time) for time in Cron.of("30 2 * * mon").next_times()]
+    assert {(time.weekday(), time.hour, time.minute) for time in times} == {(0, 2, 30)}
+
+
+@pytest.mark.parametrize("text", ["0 0 2 * * *", "@daily", "0 25 * * *", "0 0 30 2 *", "0 0 L * *"])
+def test_a_cron_that_the_controllers_cannot_keep_is_refused(text):
+    with pytest.raises(InputError, match="five fields"):
+        Cron.of(text)
+
+
+def test_secrets_and_templates_do_not_become_parameters():
+    with pytest.raises(InputError, match="s3://a/b was given with a password"):
+        admission.data_lines("s3://key:secret@a/b")
+    with pytest.raises(InputError, match="template"):
+        submission({"tracking.experiment": "{{workflow.name}}"})
+    assert "defaultValue: 'my.example.com/f:2'" in compiled("tune", "my.example.com/f:2")
