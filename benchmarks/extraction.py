@@ -87,7 +87,7 @@ def book(source: Path, scratch: Path) -> dict[str, object]:
 
 
 def cores(source: Path, scratch: Path) -> dict[str, object]:
-    files = [scratch / f"ES-{n}.dbn.zst" for n in range(32)]
+    files = [scratch / f"ES-{n}.dbn.zst" for n in range(16)]
     with ThreadPoolExecutor() as pool:
         size = sum(pool.map(lambda n: repeated(source, files[n], range(32 * n, 32 * n + 32)), range(len(files))))
     extract(scratch, files[0])

@@ -1,4 +1,4 @@
-"""A year of real data with `production`, cold and warm: python -m benchmarks.year DATA WORKSPACE [OUT.json]
+"""A year of real data with `production`, cold and warm: python -m benchmarks.year DATA FOLDER [cold] [warm] [OUT.json]
 
 Cold has an empty workspace and no compiled kernels. Warm has the feature cache and the kernels, and trains anew.
 """
@@ -13,8 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.results import report
+from benchmarks.results import run_cases
 
+DATA, WORKSPACE, KERNELS = sys.argv[1], Path(sys.argv[2], "year"), Path(sys.argv[2], "year-kernels")
 PHASES = {
     "Run ": "features",
     "Training dqn": "dqn set-up",
@@ -25,10 +26,10 @@ PHASES = {
 }
 
 
-def timed_run(data: str, workspace: Path, kernels: str) -> tuple[dict, dict[str, float]]:
+def timed_run() -> tuple[dict, dict[str, float]]:
     """The result, and the seconds from each phase's first line in the log to the next one's."""
-    command = [sys.executable, "-m", "foxhunt", "run", data, "--symbol=ES", "--profile=production", "--device=cuda"]
-    environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": kernels, "FOXHUNT_WORKSPACE": str(workspace)}
+    command = [sys.executable, "-m", "foxhunt", "run", DATA, "--symbol=ES", "--profile=production", "--device=cuda"]
+    environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(KERNELS), "FOXHUNT_WORKSPACE": str(WORKSPACE)}
     marks = {"start-up": time.perf_counter()}
     with tempfile.TemporaryFile() as output:
         with subprocess.Popen([*command, "--json"], stdout=output, stderr=subprocess.PIPE, env=environment) as run:
@@ -43,13 +44,23 @@ def timed_run(data: str, workspace: Path, kernels: str) -> tuple[dict, dict[str,
         return json.load(output), seconds | {"total": times[-1] - times[0]}
 
 
-if __name__ == "__main__":
-    workspace, kernels = Path(sys.argv[2]), tempfile.mkdtemp()
-    _, cold = timed_run(sys.argv[1], workspace, kernels)
-    shutil.rmtree(workspace / "runs")
-    result, warm = timed_run(sys.argv[1], workspace, kernels)
+def cold() -> dict[str, float]:
+    for folder in (WORKSPACE, KERNELS):
+        shutil.rmtree(folder, ignore_errors=True)
+    return timed_run()[1]
+
+
+def warm() -> dict[str, object]:
+    shutil.rmtree(WORKSPACE / "runs")
+    result, seconds = timed_run()
     jobs = [json.loads(file.read_text()) for file in sorted(Path(result["run"]).glob("models/tft/*/*/manifest.json"))]
     validation = {name: [job["best"][f"val_{name}"] for job in jobs] for name in ("skill", "coverage")}
-    models = {name: {k: v for k, v in m.items() if not isinstance(v, list)} for name, m in result["models"].items()}
+    models = {
+        name: {k: v for k, v in m.items() if not isinstance(v, list | dict)} for name, m in result["models"].items()
+    }
     busy = statistics.fmean(job["utilisation"] for job in jobs)
-    report({"cold": cold, "warm": warm, "validation": validation, "tft_utilisation": busy, "models": models})
+    return {"seconds": seconds, "validation": validation, "tft_utilisation": busy, "models": models}
+
+
+if __name__ == "__main__":
+    run_cases(cold, warm)

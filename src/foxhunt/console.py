@@ -1,6 +1,8 @@
 """Logs and progress share one console on standard error, so that neither tears the other."""
 
 import logging
+import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -38,6 +40,8 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
 def as_task() -> Iterator[None]:
     """Logs are shown, and an error that is meant to be read ends the process with its message and no traceback."""
     show_logs()
+    # A container's first process ignores any signal that it has no handler for.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except (CheckFailed, InputError, OSError) as error:

@@ -70,5 +70,7 @@ def api_server(folder):
             assert time.monotonic() < deadline
             time.sleep(0.3)
         cluster.kubectl("create", *(f"--filename={file}" for file in crds.glob("*.yaml")))
-        cluster.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=100s")
+        while cluster.kubectl("get", "workflows,workflowtemplates,cronworkflows", check=False).returncode:
+            assert time.monotonic() < deadline
+            time.sleep(0.3)
         yield cluster

@@ -114,7 +114,7 @@ def test_the_driver_against_the_cuda_build(driver, cuda, works):
 def test_the_card_against_the_builds_architectures():
     assert health.build_suits((8, 9), ["sm_80", "sm_90a"]) == "sm_89"
     assert health.build_suits((12, 0), ["sm_80", "compute_90"]) == "sm_120"
-    with pytest.raises(CheckFailed, match="no code for sm_120.*newer CUDA"):
+    with pytest.raises(CheckFailed, match=r"no code for sm_120.*newer CUDA"):
         health.build_suits((12, 0), ["sm_80", "sm_90"])
 
 

@@ -16,11 +16,17 @@ from foxhunt.errors import InputError, redacted, requiring
 
 with requiring("cluster"):
     import kfp
-    from kfp_server_api import ApiException
+    from kfp_server_api import ApiException, V2beta1GetHealthzResponse
     from urllib3.exceptions import HTTPError
 
 EXPERIMENT = "foxhunt"
 CREDENTIALS = "Give --namespace, and set FOXHUNT_KFP_TOKEN, FOXHUNT_KFP_COOKIES or KF_PIPELINES_SA_TOKEN_PATH."
+
+
+class _Client(kfp.Client):  # type: ignore[misc]
+    def get_kfp_healthz(self, sleep_duration: int = 0) -> V2beta1GetHealthzResponse:
+        """The original guesses a namespace from it, and hides a refusal behind half a minute of retries."""
+        return V2beta1GetHealthzResponse(multi_user=False)
 
 
 class Kubeflow:
@@ -36,7 +42,7 @@ class Kubeflow:
         token, file = os.environ.get("FOXHUNT_KFP_TOKEN"), os.environ.get("KF_PIPELINES_SA_TOKEN_PATH")
         try:
             with redirect_stdout(sys.stderr):
-                yield kfp.Client(
+                yield _Client(
                     self.host,
                     namespace=self.namespace or "kubeflow",
                     existing_token=token or (Path(file).read_text().strip() if file else None),
@@ -46,7 +52,7 @@ class Kubeflow:
         except ApiException as error:
             cure = CREDENTIALS if error.status in (401, 403) else " ".join(str(error.body or "").split())[:300]
             raise InputError(f"KFP at {self.host} answered {error.status} {error.reason}. {cure}") from None
-        except (HTTPError, TimeoutError) as error:
+        except HTTPError as error:
             raise InputError(f"KFP does not answer at {self.host} ({type(error).__name__}). Check --host.") from None
 
     @contextmanager
@@ -76,7 +82,9 @@ class Kubeflow:
         named = json.dumps({"predicates": [{"operation": "EQUALS", "key": "display_name", "stringValue": name}]})
         with self._request(submission) as (client, request):
             found = client.list_recurring_runs(page_size=100, experiment_id=request["experiment_id"], filter=named)
-            new = client.create_recurring_run(job_name=name, cron_expression=cron.six, no_catchup=True, **request)
+            new = client.create_recurring_run(
+                job_name=name, cron_expression=cron.six, no_catchup=True, max_concurrency="1", **request
+            )
             for old in found.recurring_runs or []:
                 client.delete_recurring_run(old.recurring_run_id)
         return {"id": new.recurring_run_id, "updated": bool(found.recurring_runs)}

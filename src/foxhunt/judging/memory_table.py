@@ -19,7 +19,7 @@ FIGURES = {
 def figure(case: Mapping[str, Any], path: str) -> Any:
     value: Any = case
     for name in path.split("."):
-        value = value and value.get(name)
+        value = value.get(name) if value else None
     return value
 
 
