@@ -69,7 +69,7 @@ def repeated(source: Path, out: Path, hours: range) -> int:
     with pa.output_stream(out, compression="zstd") as stream:
         stream.write(header.encode())
         for hour in hours:
-            records[:, [TS_EVENT, TS_RECV]] = times + hour * HOUR
+            records[:, [TS_EVENT, TS_RECV]] = times + 2 * hour * HOUR  # The file begins with an hour before the open.
             stream.write(records)
     return records.nbytes * len(hours)
 

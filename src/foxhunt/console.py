@@ -45,5 +45,8 @@ def as_task() -> Iterator[None]:
     try:
         yield
     except (CheckFailed, InputError, OSError) as error:
-        stderr.print(f"error: {redacted(str(error))}", style="red")
+        cure = ". Check AWS_ENDPOINT_URL and the AWS_* credentials; what has finished is kept." * (
+            "AWS Error" in str(error)
+        )
+        stderr.print(f"error: {redacted(str(error))}{cure}", style="red")
         raise SystemExit(1 if isinstance(error, CheckFailed) else 2) from None

@@ -33,7 +33,10 @@ def on_gpu(config, data=None, graphs=True, compile=True, precision="auto", **pla
 @pytest.mark.parametrize("model", CONFIGS)
 def test_replay_equals_eager_execution_and_serves_every_fold(model, compiled):
     second = random_fold(4000, 20, seed=2)
-    expected = trained(on_gpu(CONFIGS[model], second, graphs=False, compile=compiled), 20)
+    eager = on_gpu(CONFIGS[model], second, graphs=False, compile=compiled)
+    trained(eager, 1)  # The first call compiles, and tunes kernels.
+    expected, again = (eager.begin(second, seed=3) and trained(eager, 20) for _ in range(2))
+    torch.testing.assert_close(again, expected, rtol=0, atol=0, msg=lambda said: f"With no graph at all: {said}")
     captured = on_gpu(CONFIGS[model], compile=compiled)
     graph = captured.update
     assert isinstance(graph, CapturedStep)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from foxhunt.record import RunFolder
 from foxhunt.workspace import Location, Workspace
 
 
@@ -27,7 +28,9 @@ class Inventory:
                 entry.size, entry.written = entry.size + info.size, max(entry.written, info.mtime_ns / 1e9)
         listed = [file for file in self.entries if file.parent.name == "datasets" and file.name.endswith(".json")]
         self.datasets = {file: file.read_manifest() for file in listed}
-        self.of_runs = [file.read_manifest() for file in workspace.runs.files() if file.name == "dataset.json"]
+        self.of_runs = [
+            file.read_manifest() for run in RunFolder.all_in(workspace) if (file := run / "dataset.json").exists()
+        ]
 
     def describe(self) -> dict[str, Any]:
         datasets = [

@@ -11,7 +11,8 @@ from foxhunt.errors import InputError
 from foxhunt.record import LOSSES, WEIGHTS, EventLog, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.training.fold_data import Decision
-from foxhunt.workspace import Location
+from foxhunt.version import __version__
+from foxhunt.workspace import Location, key_of
 
 
 def is_done(run: RunFolder, job: Job) -> bool:
@@ -45,14 +46,18 @@ def read_job(run: RunFolder, job: Job) -> tuple[Array, dict[str, Any]]:
     return np.asarray((run.job(job) / "held.arrow").read_table(manifest["checksum"])["held"]), manifest
 
 
+def _offer(run: RunFolder, key: str) -> Location:
+    return run.workspace.cache / "jobs" / f"{key_of(key, __version__)}.json"
+
+
 def offer(run: RunFolder, job: Job, key: str) -> None:
     """Let any other run that would train the very same thing find this job."""
-    (run.workspace.cache / "jobs" / f"{key}.json").write_manifest({"run": run.root.name})
+    _offer(run, key).write_manifest({"run": run.root.name})
 
 
 def adopt(run: RunFolder, job: Job, key: str) -> bool:
     """Copy the job from a run that has offered it, if there is one."""
-    offered = (run.workspace.cache / "jobs" / f"{key}.json").cached_manifest()
+    offered = _offer(run, key).cached_manifest()
     other = RunFolder(run.workspace.runs / offered["run"]) if offered else None
     if other is None or not is_done(other, job):
         return False

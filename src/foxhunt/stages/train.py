@@ -22,7 +22,6 @@ from foxhunt.training.fold_data import Decision, FoldData
 from foxhunt.training.learner import Learner
 from foxhunt.training.loop import Diverged
 from foxhunt.training.progress import Progress
-from foxhunt.version import __version__
 from foxhunt.workspace import Location, key_of
 
 log = logging.getLogger(__name__)
@@ -54,10 +53,10 @@ def train(run: RunFolder, shard: int, checkpoints: Location | None = None, shard
 
 
 def job_key(frozen: Frozen, job: Job, accelerator: Accelerator) -> str:
-    """Everything that a job's result depends on."""
+    """Everything that a job's result depends on, but for the code: a checkpoint outlives an upgrade."""
     settings = frozen.config.model_dump(mode="json", include={job.model, "trading"})
     data = frozen.dataset.manifest["parts"], frozen.folds[job.fold].to_json(), vars(frozen.terms), asdict(frozen.layout)
-    return key_of(str(job), settings, data, str(accelerator), __version__)
+    return key_of(str(job), settings, data, str(accelerator))
 
 
 @dataclass

@@ -14,7 +14,7 @@ from foxhunt.market.instruments import BUILT_IN
 from foxhunt.market.readers.columnar import read_feather, read_parquet
 from foxhunt.market.readers.dbn import read_dbn
 from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
-from foxhunt.market.readers.packing import unpacked
+from foxhunt.market.readers.packing import require_plausible, unpacked
 from foxhunt.market.readers.symbology import is_symbology, read_symbology, with_symbols
 from foxhunt.market.readers.text import read_text
 from foxhunt.workspace import Location
@@ -28,6 +28,9 @@ def read_zip(opener: Opener, options: ReadOptions) -> Decoded:
         names = [name for name in sorted(archive.namelist()) if reader_for(name) and "/." not in f"/{name}"]
         if any(member.flag_bits & 1 for member in archive.infolist()):
             raise InputError("it is encrypted. Unpack it first.")
+        require_plausible(
+            *(sum(getattr(m, size) for m in archive.infolist()) for size in ("file_size", "compress_size"))
+        )
         members = {name: _read(name, partial(_open_member, archive, name), options) for name in names}
     parts = {name: decoded for name, decoded in with_symbols(members).items() if len(decoded.table)}
     if not parts:
@@ -73,6 +76,8 @@ def _read(name: str, opener: Opener, options: ReadOptions) -> Decoded:
         return reader(partial(unpacked, opener), options)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+    except NotImplementedError as error:
+        raise InputError(f"{name} is corrupt, or packed in a way that cannot be read ({error}). Unpack it.") from None
     except PermissionError:
         raise
     except (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:

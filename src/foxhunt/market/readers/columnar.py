@@ -8,14 +8,18 @@ import pyarrow as pa
 
 from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
 from foxhunt.market.readers.headings import require_roles
+from foxhunt.market.readers.packing import require_plausible
 from foxhunt.market.readers.rows import Rows
 from foxhunt.market.readers.tables import decode_table
+
+ROW_BYTES = 40  # A time and four prices.
 
 
 def read_parquet(opener: Opener, options: ReadOptions) -> Decoded:
     from pyarrow import parquet
 
-    file = parquet.ParquetFile(_seekable(opener()))
+    file = parquet.ParquetFile(stream := _seekable(opener()))
+    require_plausible(file.metadata.num_rows * ROW_BYTES, stream.size())
     names = file.schema_arrow.names
     roles = {role: names[column] for role, column in require_roles(names).items()}
     decoded = decode_table(_by_role(file.iter_batches(columns=list({*roles.values()})), roles), options)

@@ -36,11 +36,14 @@ def read_text(opener: Opener, options: ReadOptions) -> Decoded:
     dialect = find_dialect(lines[: MAX_TITLE_LINES + 1])
     if not any(line.strip() for line in lines[dialect.skipped :]) and len(head) < MAX_LINE_BYTES:
         return Decoded.nothing("it has a header and no rows")
-    stream = opener()
+    # Arrow's parser gets valid UTF-8, whatever stray bytes the file holds. In a time or a price they still are an error.
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    stream = pa.TransformInputStream(
+        opener(), lambda chunk: decoder.decode(chunk.to_pybytes(), not chunk.size).encode()
+    )
     if dialect.separator == " ":  # Columns may be lined up with any number of spaces.
-        squeezed = re.sub(r"(?m)^ +| +(?=\r?$)|(?<= ) +", "", stream.read().decode(encoding, errors="replace"))
-        stream, encoding = pa.BufferReader(squeezed.encode()), "utf-8"
-    decoded = decode_table(_rows(stream, dialect, encoding), options)
+        stream = pa.BufferReader(re.sub(rb"(?m)^ +| +(?=\r?$)|(?<= ) +", b"", stream.read()))
+    decoded = decode_table(_rows(stream, dialect), options)
     return replace(decoded, notes=dialect.notes + decoded.notes)
 
 
@@ -54,7 +57,7 @@ def _head(stream: pa.NativeFile) -> bytes:
     return head
 
 
-def _rows(stream: pa.NativeFile, dialect: Dialect, encoding: str) -> Iterator[Rows]:
+def _rows(stream: pa.NativeFile, dialect: Dialect) -> Iterator[Rows]:
     misfits: list[csv.InvalidRow] = []
 
     def note_misfit(row: csv.InvalidRow) -> str:
@@ -70,18 +73,14 @@ def _rows(stream: pa.NativeFile, dialect: Dialect, encoding: str) -> Iterator[Ro
     try:
         for batch in csv.open_csv(
             stream,
-            csv.ReadOptions(
-                use_threads=False, block_size=MAX_LINE_BYTES, skip_rows=last, column_names=names, encoding=encoding
-            ),
+            csv.ReadOptions(use_threads=False, block_size=MAX_LINE_BYTES, skip_rows=last, column_names=names),
             csv.ParseOptions(
                 delimiter=dialect.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=note_misfit,
             ),
-            csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.binary()) | dict.fromkeys(wanted.values(), pa.string())
-            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
             blank = [row.number for row in misfits if row.number > last]
             numbers = np.setdiff1d(last + 1 + np.arange(len(batch) + len(blank)), blank, True)[: len(batch)]
@@ -107,5 +106,5 @@ def _refuse_swallowed_rows(batch: pa.RecordBatch, numbers: Array, dialect: Diale
     """A quoted field may span lines, so a stray quote would take the rows up to the next one for its text."""
     for column in batch.columns:
         for row in np.flatnonzero(pc.match_substring(column, "\n").to_numpy(zero_copy_only=False)):
-            if column[row].cast(pa.binary()).as_py().count(dialect.separator.encode()) >= dialect.width - 1:
+            if column[row].as_py().count(dialect.separator) >= dialect.width - 1:
                 raise InputError(f"row {numbers[row]} opens a quote that runs over the rows below it. Remove it.")

@@ -1,0 +1,80 @@
+"""The commands and the Python that the docs show, run in order on a small market."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from foxhunt.cli import app
+from foxhunt.market.simulator import simulate
+from foxhunt.workspace import Location
+from tests.support import ROOT, TINY, flags, foxhunt
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICK = [*flags(TINY), "--device=cpu"]
+# What is added to each command, so that it takes seconds and reaches no cluster.
+ADDED = {
+    **dict.fromkeys(["run", "train", "stage plan"], QUICK),
+    **dict.fromkeys(["submit", "schedule"], ("--dry-run",)),
+    "demo": [*QUICK, "--days=9"],
+    "tune": [*QUICK, "--trials=2"],
+    "vram": [*QUICK, "--set=tft.hidden_dim=4", "--steps=1", "--set=nightly.time_growth=100"],
+    "qualify": [*QUICK, "--epochs=1", "--days=8"],
+    "doctor": ["--device=cpu"],
+    "promote": ["--force"],
+    "ui": ["--help"],
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text())
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("foxhunt ")]
+
+
+def leaves(command, words=()):
+    children = getattr(command, "commands", {})
+    return [leaf for name, child in children.items() for leaf in leaves(child, (*words, name))] or [(words, command)]
+
+
+@pytest.mark.parametrize(
+    ("words", "command"), leaves(typer.main.get_command(app)), ids=lambda x: "-".join(x) if isinstance(x, tuple) else ""
+)
+def test_every_command_has_an_example_that_it_can_parse(words, command):
+    examples = [shlex.split(line) for line in re.findall(r"Example: foxhunt (.*)", command.help)]
+    assert examples
+    for example in examples:
+        assert tuple(example[: len(words)]) == words
+        command.make_context("foxhunt", example[len(words) :])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.slow
+def test_the_docs_commands_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FOXHUNT_WORKSPACE")
+    table = simulate(12, 0.25, seed=1).table.drop_columns("simulated").replace_schema_metadata()
+    for folder in ("data", "newer"):
+        Location.of(f"{folder}/bars.parquet").write_parquet(table)
+    Path("mine.csv").write_text("ts,held\n2024-01-05T15:00Z,1\n2024-01-09T15:00Z,0\n")
+    shown, runs = [command for page in PAGES for command in commands(page)], []
+    for command in shown:
+        named = {"RUN": runs[:1], "OTHER_RUN": runs[-1:]}
+        added = ADDED.get(" ".join(command[:2]), ADDED.get(command[0], []))
+        said = foxhunt(*(part for word in command for part in named.get(word, [word])), *added).stderr
+        runs += re.findall(r"(?m)^Run (.*)", said) if command[0] == "run" else []
+    assert len(shown) > 20
+    (example,) = blocks(ROOT / "README.md", "python")
+    scope = {}
+    exec(example.replace("settings={", f"settings={TINY!r} | {{"), scope)
+    assert scope["run"].result["verdict"]

@@ -1,0 +1,113 @@
+"""Damaged files, which a reader must either read or refuse with a message: python -m tests.market.fuzzing SECONDS"""
+
+import gzip
+import io
+import itertools
+import logging
+import random
+import re
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+import zipfile
+from functools import cache
+from pathlib import Path
+
+import databento_dbn as dbn
+import numpy as np
+import pyarrow as pa
+
+from foxhunt import InputError
+from foxhunt.trading.orders import read_orders
+from foxhunt.workspace import Location
+from tests.market.test_dbn import START, WEEK, bar, dbn_bytes
+from tests.market.test_tables import CLEAN, TEXTS
+from tests.support import history
+
+WORDS = [b"", b"nan", b"-inf", b"1e999", b"-1", b"0", b"9" * 25, b'"', b"\0", b"\xff", b"\n", b",", b";", b"9999-99-99"]
+WORDS += [b"0001-01-01", b"2262-12-31", b"+99:00", b"=1+1", "١٢".encode(), b"close", b"1,2.3,4", b"ESZ99"]
+
+
+@cache
+def samples():
+    bars, archive = CLEAN[:40], io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr("ESH4.csv", bars.to_csv(index=False))
+    feather, symbols = io.BytesIO(), [("ESH5", 7, *WEEK)]
+    bars.to_feather(feather, compression="uncompressed")
+    times = [START + n * 20 * 10**9 for n in range(30)]
+    trades = [dbn.TradeMsg(1, 7, ts, 5000 * 10**9, 2, dbn.Action.TRADE, dbn.Side.BID, 0, ts) for ts in times]
+    return [
+        *(("ES.csv", "\n".join(text.split("\n")[:40]).encode()) for text in TEXTS.values()),
+        ("ES.csv", bars.assign(price=bars.close, size=1)[["ts", "price", "size"]].to_csv(index=False).encode()),
+        (
+            "positions.csv",
+            bars.assign(held=1, model="a", seed=0)[["ts", "held", "model", "seed"]].to_csv(index=False).encode(),
+        ),
+        *[("ES.dbn", dbn_bytes([bar(n, 5000.25 + n) for n in range(20)], symbols))] * 4,
+        *[("ES.dbn", dbn_bytes(trades, symbols, schema="trades"))] * 4,
+        *[("ES.parquet", bars.assign(contract="ESH4").to_parquet(compression=None))] * 3,
+        *[("ES.feather", feather.getvalue())] * 2,
+        *[("ES.zip", archive.getvalue())] * 2,
+        ("ES.csv.gz", gzip.compress(bars.to_csv().encode(), mtime=0)),
+        ("ES.csv.zst", pa.compress(bars.to_csv().encode(), "zstd", asbytes=True)),
+    ]
+
+
+def damaged(content, rng):
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at, (start, stop) = (
+            rng.randrange(len(content) or 1),
+            rng.choice([m.span() for m in re.finditer(rb"[\w.]*", content)]),
+        )
+        content = rng.choice([
+            content[:at] + rng.randbytes(1) + content[at + 1 :],
+            content[:at] + rng.choice([b"\0", b"\xff", b"\x7f"]) * 8 + content[at + 8 :],
+            content[:start] + rng.choice(WORDS) + content[stop:],
+            content[:at] + content[at + rng.randrange(60) :],
+            content[:at] + content[rng.randrange(at + 1) :],
+            content[:at],
+        ])  # fmt: skip
+    return content
+
+
+def survive(seed, folder):
+    rng = random.Random(seed)
+    name, content = rng.choice(samples())
+    (file := folder / name).write_bytes(damaged(content, rng))
+    try:
+        if name == "positions.csv":
+            read_orders(Location.of(file), None)
+            return
+        read = history(file)
+    except InputError:
+        return
+    bars = read.bars
+    assert read.summary()["bars"] == len(bars)
+    assert np.all(np.diff(bars.ts) > 0)
+    assert np.isfinite([bars.open, bars.high, bars.low, bars.close, bars.prev_close]).all()
+
+
+if __name__ == "__main__":
+    logging.disable()
+    warnings.simplefilter("error", RuntimeWarning)
+    deadline, faults = time.monotonic() + float(sys.argv[1]), set()
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in itertools.takewhile(
+            lambda _: time.monotonic() < deadline, itertools.count(int(sys.argv[2]) if sys.argv[2:] else 0)
+        ):
+            Path(scratch, "seed").write_text(str(seed))  # For a fault that ends the process.
+            try:
+                survive(seed, Path(scratch))
+            except BaseException as error:
+                where = [
+                    frame
+                    for frame in traceback.extract_tb(error.__traceback__)
+                    if "site-packages" not in frame.filename
+                ][-1]
+                if (kind := (type(error), where.filename, where.lineno)) not in faults:
+                    print(f"seed {seed}: {where.filename}:{where.lineno}: {error!r:.200}", flush=True)
+                faults.add(kind)
+    print(f"Up to seed {seed:,}: {len(faults)} kinds of fault")
