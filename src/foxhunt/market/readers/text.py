@@ -36,7 +36,7 @@ def read_text(opener: Opener, options: ReadOptions) -> Decoded:
     dialect = find_dialect(lines[: MAX_TITLE_LINES + 1])
     if not any(line.strip() for line in lines[dialect.skipped :]) and len(head) < MAX_LINE_BYTES:
         return Decoded.nothing("it has a header and no rows")
-    # Arrow's parser gets valid UTF-8, whatever stray bytes the file holds. In a time or a price they still are an error.
+    # Arrow's parser gets valid UTF-8, whatever stray bytes there are. In a time or a price they are still an error.
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     stream = pa.TransformInputStream(
         opener(), lambda chunk: decoder.decode(chunk.to_pybytes(), not chunk.size).encode()
