@@ -59,6 +59,7 @@ def test_an_order_fills_at_the_first_open_that_is_not_before_it(tmp_path):
         ("ts,held\n2025-01-06,long\n", "row 1 .* a number of contracts"),
         ("ts,held\n2025-01-06,inf\n", "a number of contracts"),
         ("ts,held\n2025-01-06,1\n2025-01-06,2\n", "row 2 .* a second position"),
+        ("ts,held\n2025-01-06,0,5\n", "Expected 2 fields in line 2"),
         ("", "cannot be read"),
     ],
 )

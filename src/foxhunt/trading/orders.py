@@ -73,7 +73,9 @@ def _read(file: Location) -> pd.DataFrame:
         content = file.read().to_pybytes()
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
         separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
-        return pd.read_csv(io.StringIO(text), sep=separator, dtype=str, index_col=False, skipinitialspace=True)
+        # With the headings read as a row, one with more fields is an error, and not cut short.
+        rows = pd.read_csv(io.StringIO(text), sep=separator, dtype=str, header=None, skipinitialspace=True)
+        return rows[1:].set_axis(rows.iloc[0], axis=1).dropna(how="all").reset_index(drop=True)
     except (ValueError, OSError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{file} cannot be read as CSV or Parquet: {str(error).strip()[:200]}") from None
 
