@@ -4,14 +4,22 @@ from components import stage_component
 
 
 @stage_component
-def admit(profile: str, overrides: str, gpu_type: str, device: str) -> dict:
+def admit(
+    profile: str, overrides: str, gpu_type: str, device: str, baseline: str = "", epochs: int = 1, days: int = 8
+) -> dict:
     """Check the parameters and the storage, and return the labels of the card's nodes."""
     from foxhunt.console import as_task
+    from foxhunt.errors import InputError
     from foxhunt.stages import admission
+    from foxhunt.stages.regress import trainings_of
     from foxhunt.workspace import Workspace
 
     with as_task():
         config = admission.config_of(profile, overrides, {"gpu.device": device})
+        if epochs < 1 or not 8 <= days <= 10_000:
+            raise InputError("A qualification takes at least 1 epoch, and from 8 to 10,000 days.")
+        if baseline:
+            trainings_of(baseline, Workspace.at())
         return admission.admit(config, Workspace.at(), [], gpu_type)
 
 
@@ -46,7 +54,16 @@ def nightly(
 
 
 @stage_component
-def qualify(profile: str, overrides: str, device: str, baseline: str, epochs: int, days: int, submission: str) -> None:
+def qualify(
+    profile: str,
+    overrides: str,
+    device: str,
+    baseline: str,
+    epochs: int,
+    days: int,
+    submission: str,
+    metrics: dsl.Output[dsl.Metrics],
+) -> None:
     """Train for one epoch and then for long, and fail if that differs from the baseline."""
     from foxhunt.cli.hardware import show_findings
     from foxhunt.console import as_task
@@ -59,5 +76,7 @@ def qualify(profile: str, overrides: str, device: str, baseline: str, epochs: in
         config = admission.config_of(profile, overrides, {"gpu.device": device})
         pod.check_card(config, Workspace.at())
         show_findings(result := qualify(config, Workspace.at(), baseline or None, epochs, days, submission=submission))
+        for found in (found for found in result["findings"] if found["new"] is not None):
+            metrics.log_metric(f"{found['case']}: {found['figure']}", found["new"])
         if not result["passed"]:
             raise CheckFailed(result["reason"])

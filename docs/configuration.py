@@ -13,6 +13,7 @@ INTRODUCTION = """\
 
 Settings come from a profile, then from `--config FILE.toml`, then from `--set section.key=value` and the command's own
 options. The profile is `localdev` unless `--profile` or the file names another. An unknown key is an error.
+`foxhunt config`, with the same options, prints the settings in force and where each came from.
 
 Where three values stand, they are those of `smoketest`, `localdev` and `production`.
 This page is written by `docs/configuration.py`.

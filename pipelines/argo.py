@@ -15,6 +15,7 @@ from pipelines.walk_forward import walk_forward
 OUTPUTS = "/tmp/outputs"
 SUBMISSION = "--submission={{workflow.uid}}"
 RUN = "--run={{inputs.parameters.run}}"
+NIGHT_SECONDS = 12 * 3600  # A pod's own deadline does not count the wait for a node, and a stuck night blocks the next.
 RESTRICTED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
@@ -22,7 +23,7 @@ def manifests() -> dict[str, dict]:
     nightly = {"workflowTemplateRef": {"name": f"{NAME}-nightly"}}
     return {
         "walk-forward": _template(walk_forward, _walk_forward()),
-        "nightly": _template(nightly_pipeline, _nightly()),
+        "nightly": _template(nightly_pipeline, _nightly(), activeDeadlineSeconds=NIGHT_SECONDS),
         "cron": cron_workflow(f"{NAME}-nightly-auto", "0 2 * * *", nightly),
     }
 
@@ -61,8 +62,6 @@ def _nightly() -> list[dict]:
         _pod("admit", [*settings, *_form("gpu_type")], outputs=["nodes"]),
         _pod("nightly", [*settings, SUBMISSION], ["nodes"]),
     ]
-    for pod in pods:
-        pod["container"]["imagePullPolicy"] = "Always"
     tasks = [_task("admit"), _task("nightly", "admit", nodes=_passed("admit", "nodes"))]
     return [{"name": "main", "dag": {"tasks": tasks}}, *pods]
 
@@ -80,10 +79,11 @@ def _task(name: str, after: str | None = None, **arguments: str) -> dict:
 
 def _pod(name: str, args: list[str], inputs=(), outputs=(), last=()) -> dict:
     pod = PODS[name]
-    gpu = {GPU: "1"} if pod.gpu else {}
+    limit = {GPU: "1"} if pod.gpu else {"cpu": str(pod.cpu)}
     sources = {"configMapKeyRef": REQUIRED_SETTINGS + SETTINGS, "secretKeyRef": SECRETS}
     container = {
         "image": "{{workflow.parameters.image}}",
+        "imagePullPolicy": "Always",
         "command": ["foxhunt", "stage", name],
         "args": [*args, *([f"--outputs={OUTPUTS}"] if outputs else []), *last],
         "env": [
@@ -93,7 +93,7 @@ def _pod(name: str, args: list[str], inputs=(), outputs=(), last=()) -> dict:
         ],
         "resources": {
             "requests": {"cpu": str(pod.cpu), "memory": f"{pod.gib}Gi"},
-            "limits": {"memory": f"{2 * pod.gib}Gi", **gpu},
+            "limits": {"memory": f"{2 * pod.gib}Gi", **limit},
         },
         "securityContext": RESTRICTED,
     }
@@ -114,7 +114,7 @@ def _pod(name: str, args: list[str], inputs=(), outputs=(), last=()) -> dict:
     return template
 
 
-def _template(pipeline: dsl.base_component.BaseComponent, templates: list[dict]) -> dict:
+def _template(pipeline: dsl.base_component.BaseComponent, templates: list[dict], **more: int) -> dict:
     parameters = [
         {"name": name, "description": spec.description} | ({"value": str(spec.default)} if spec.optional else {})
         for name, spec in pipeline.component_spec.inputs.items()
@@ -129,6 +129,8 @@ def _template(pipeline: dsl.base_component.BaseComponent, templates: list[dict])
         "podMetadata": {"labels": {CLIENT_LABEL: "true"}},
         "securityContext": {"runAsNonRoot": True, "runAsUser": USER, "seccompProfile": {"type": "RuntimeDefault"}},
         "podSpecPatch": json.dumps(executor),  # Argo's own containers must meet the `restricted` level too.
+        "ttlStrategy": {"secondsAfterCompletion": 14 * 86_400},
+        **more,
         "templates": [*templates, _pod("close", [SUBMISSION])],
     }
     manifest = {"apiVersion": "argoproj.io/v1alpha1", "kind": "WorkflowTemplate", "metadata": {"name": pipeline.name}}

@@ -20,8 +20,8 @@ def nightly_pipeline(
     """
     settings = {"profile": profile, "overrides": overrides, "device": device}
     with closing(image):
-        nodes = placed(admit(gpu_type=gpu_type, **settings), image, pull=True).output
-        placed(nightly(submission=SUBMISSION, **settings), image, nodes, pull=True)
+        nodes = placed(admit(gpu_type=gpu_type, **settings), image).output
+        placed(nightly(submission=SUBMISSION, **settings), image, nodes)
 
 
 @dsl.pipeline(name="foxhunt-qualify")
@@ -49,6 +49,6 @@ def qualify_pipeline(
     """
     settings = {"profile": profile, "overrides": overrides, "device": device}
     with closing(image):
-        nodes = placed(admit(gpu_type=gpu_type, **settings), image, pull=True).output
-        task = qualify(baseline=baseline, epochs=epochs, days=days, submission=SUBMISSION, **settings)
-        placed(task, image, nodes, pull=True)
+        settings |= {"baseline": baseline, "epochs": epochs, "days": days}
+        nodes = placed(admit(gpu_type=gpu_type, **settings), image).output
+        placed(qualify(submission=SUBMISSION, **settings), image, nodes)

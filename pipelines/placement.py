@@ -8,8 +8,7 @@ from foxhunt.cluster.pods import CLIENT_LABEL, GPU, NAME, PODS, REQUIRED_SETTING
 SUBMISSION = dsl.PIPELINE_JOB_ID_PLACEHOLDER
 
 
-def placed(task: dsl.PipelineTask, image: str, nodes: dict | None = None, pull: bool = False) -> dsl.PipelineTask:
-    """`pull` is for a tag that moves."""
+def placed(task: dsl.PipelineTask, image: str, nodes: dict | None = None) -> dsl.PipelineTask:
     pod = PODS[task.component_spec.name]
     for keys, optional in ((REQUIRED_SETTINGS, False), (SETTINGS, True)):
         kubernetes.use_config_map_as_env(task, NAME, {key: key for key in keys}, optional)
@@ -21,14 +20,15 @@ def placed(task: dsl.PipelineTask, image: str, nodes: dict | None = None, pull: 
     task.set_memory_request(f"{pod.gib}Gi").set_memory_limit(f"{2 * pod.gib}Gi")
     if pod.retries:
         task.set_retry(pod.retries, backoff_duration="30s")
-    if pull:
-        kubernetes.set_image_pull_policy(task, "Always")
+    kubernetes.set_image_pull_policy(task, "Always")  # A tag may move, and a node may hold an old image under it.
     if pod.gpu:
         kubernetes.add_node_selector_json(task, nodes)
         kubernetes.add_toleration(task, key=GPU, operator="Exists", effect="NoSchedule")
         kubernetes.use_field_path_as_env(task, "FOXHUNT_POD", "metadata.name")
         kubernetes.use_field_path_as_env(task, "FOXHUNT_NAMESPACE", "metadata.namespace")
         task.set_accelerator_type(GPU).set_accelerator_limit(1)
+    else:
+        task.set_cpu_limit(str(pod.cpu))  # Dask starts a thread for each core that it may use.
     # KFP's cache looks at parameters, not at the data behind a URI. foxhunt's own cache knows the content.
     return task.set_caching_options(False)
 

@@ -35,6 +35,9 @@ spec:
   podSpecPatch: '{"initContainers": [{"name": "init", "securityContext": {"allowPrivilegeEscalation": false, "capabilities":
     {"drop": ["ALL"]}}}], "containers": [{"name": "wait", "securityContext": {"allowPrivilegeEscalation": false, "capabilities":
     {"drop": ["ALL"]}}}]}'
+  ttlStrategy:
+    secondsAfterCompletion: 1209600
+  activeDeadlineSeconds: 43200
   templates:
   - name: main
     dag:
@@ -52,6 +55,7 @@ spec:
     activeDeadlineSeconds: 3600
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -147,12 +151,12 @@ spec:
           memory: 2Gi
         limits:
           memory: 4Gi
+          cpu: '1'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:
           drop:
           - ALL
-      imagePullPolicy: Always
     outputs:
       parameters:
       - name: nodes
@@ -162,6 +166,7 @@ spec:
     activeDeadlineSeconds: 7200
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -270,7 +275,6 @@ spec:
         capabilities:
           drop:
           - ALL
-      imagePullPolicy: Always
     inputs:
       parameters:
       - name: nodes
@@ -283,6 +287,7 @@ spec:
     activeDeadlineSeconds: 3600
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -374,6 +379,7 @@ spec:
           memory: 2Gi
         limits:
           memory: 4Gi
+          cpu: '1'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:

@@ -49,6 +49,8 @@ spec:
   podSpecPatch: '{"initContainers": [{"name": "init", "securityContext": {"allowPrivilegeEscalation": false, "capabilities":
     {"drop": ["ALL"]}}}], "containers": [{"name": "wait", "securityContext": {"allowPrivilegeEscalation": false, "capabilities":
     {"drop": ["ALL"]}}}]}'
+  ttlStrategy:
+    secondsAfterCompletion: 1209600
   templates:
   - name: main
     dag:
@@ -93,6 +95,7 @@ spec:
     activeDeadlineSeconds: 3600
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -195,6 +198,7 @@ spec:
           memory: 2Gi
         limits:
           memory: 4Gi
+          cpu: '1'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:
@@ -212,6 +216,7 @@ spec:
     activeDeadlineSeconds: 43200
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -303,6 +308,7 @@ spec:
           memory: 16Gi
         limits:
           memory: 32Gi
+          cpu: '4'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:
@@ -320,6 +326,7 @@ spec:
     activeDeadlineSeconds: 3600
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -412,6 +419,7 @@ spec:
           memory: 4Gi
         limits:
           memory: 8Gi
+          cpu: '1'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:
@@ -434,6 +442,7 @@ spec:
     activeDeadlineSeconds: 43200
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -559,6 +568,7 @@ spec:
     activeDeadlineSeconds: 14400
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -651,6 +661,7 @@ spec:
           memory: 8Gi
         limits:
           memory: 16Gi
+          cpu: '2'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:
@@ -682,6 +693,7 @@ spec:
     activeDeadlineSeconds: 3600
     container:
       image: '{{workflow.parameters.image}}'
+      imagePullPolicy: Always
       command:
       - foxhunt
       - stage
@@ -773,6 +785,7 @@ spec:
           memory: 2Gi
         limits:
           memory: 4Gi
+          cpu: '1'
       securityContext:
         allowPrivilegeEscalation: false
         capabilities:

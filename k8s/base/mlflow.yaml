@@ -5,7 +5,7 @@ spec:
   strategy: {type: Recreate}  # Its volume has one reader.
   selector: {matchLabels: {app: foxhunt-mlflow}}
   template:
-    metadata: {labels: {app: foxhunt-mlflow}}
+    metadata: {labels: {app: foxhunt-mlflow, sidecar.istio.io/inject: "false"}}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -5,7 +5,7 @@ spec:
   serviceName: foxhunt-postgres
   selector: {matchLabels: {app: foxhunt-postgres}}
   template:
-    metadata: {labels: {app: foxhunt-postgres}}
+    metadata: {labels: {app: foxhunt-postgres, sidecar.istio.io/inject: "false"}}
     spec:
       automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true, runAsUser: 999, fsGroup: 999, seccompProfile: {type: RuntimeDefault}}

@@ -4,7 +4,7 @@ metadata: {name: foxhunt-dask-scheduler}
 spec:
   selector: {matchLabels: {app: foxhunt-dask, role: scheduler}}
   template:
-    metadata: {labels: {app: foxhunt-dask, role: scheduler}}
+    metadata: {labels: {app: foxhunt-dask, role: scheduler, sidecar.istio.io/inject: "false"}}
     spec:
       automountServiceAccountToken: false
       securityContext: {runAsNonRoot: true, runAsUser: 10001, seccompProfile: {type: RuntimeDefault}}
@@ -22,7 +22,7 @@ spec:
   replicas: 8
   selector: {matchLabels: {app: foxhunt-dask, role: worker}}
   template:
-    metadata: {labels: {app: foxhunt-dask, role: worker}}
+    metadata: {labels: {app: foxhunt-dask, role: worker, sidecar.istio.io/inject: "false"}}
     spec:
       serviceAccountName: foxhunt  # For its cloud identity, if it has one.
       automountServiceAccountToken: false

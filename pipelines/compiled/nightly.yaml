@@ -12,8 +12,20 @@ components:
     executorLabel: exec-admit
     inputDefinitions:
       parameters:
+        baseline:
+          defaultValue: ''
+          isOptional: true
+          parameterType: STRING
+        days:
+          defaultValue: 8.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
         device:
           parameterType: STRING
+        epochs:
+          defaultValue: 1.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
         gpu_type:
           parameterType: STRING
         overrides:
@@ -136,18 +148,25 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef admit(profile: str, overrides: str, gpu_type: str, device: str)\
-          \ -> dict:\n    \"\"\"Check the parameters and the storage, and return the\
-          \ labels of the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n\
-          \    from foxhunt.stages import admission\n    from foxhunt.workspace import\
-          \ Workspace\n\n    with as_task():\n        config = admission.config_of(profile,\
-          \ overrides, {\"gpu.device\": device})\n        return admission.admit(config,\
-          \ Workspace.at(), [], gpu_type)\n\n"
+          \ *\n\ndef admit(\n    profile: str, overrides: str, gpu_type: str, device:\
+          \ str, baseline: str = \"\", epochs: int = 1, days: int = 8\n) -> dict:\n\
+          \    \"\"\"Check the parameters and the storage, and return the labels of\
+          \ the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n   \
+          \ from foxhunt.errors import InputError\n    from foxhunt.stages import\
+          \ admission\n    from foxhunt.stages.regress import trainings_of\n    from\
+          \ foxhunt.workspace import Workspace\n\n    with as_task():\n        config\
+          \ = admission.config_of(profile, overrides, {\"gpu.device\": device})\n\
+          \        if epochs < 1 or not 8 <= days <= 10_000:\n            raise InputError(\"\
+          A qualification takes at least 1 epoch, and from 8 to 10,000 days.\")\n\
+          \        if baseline:\n            trainings_of(baseline, Workspace.at())\n\
+          \        return admission.admit(config, Workspace.at(), [], gpu_type)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -179,9 +198,11 @@ deploymentSpec:
           )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -406,6 +427,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'

@@ -15,8 +15,20 @@ components:
     executorLabel: exec-admit
     inputDefinitions:
       parameters:
+        baseline:
+          defaultValue: ''
+          isOptional: true
+          parameterType: STRING
+        days:
+          defaultValue: 8.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
         device:
           parameterType: STRING
+        epochs:
+          defaultValue: 1.0
+          isOptional: true
+          parameterType: NUMBER_INTEGER
         gpu_type:
           parameterType: STRING
         overrides:
@@ -48,8 +60,14 @@ components:
               base_image:
                 runtimeValue:
                   constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              baseline:
+                componentInputParameter: pipelinechannel--baseline
+              days:
+                componentInputParameter: pipelinechannel--days
               device:
                 componentInputParameter: pipelinechannel--device
+              epochs:
+                componentInputParameter: pipelinechannel--epochs
               gpu_type:
                 componentInputParameter: pipelinechannel--gpu_type
               overrides:
@@ -126,6 +144,12 @@ components:
           parameterType: STRING
         submission:
           parameterType: STRING
+    outputDefinitions:
+      artifacts:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
 deploymentSpec:
   executors:
     exec-admit:
@@ -147,18 +171,25 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef admit(profile: str, overrides: str, gpu_type: str, device: str)\
-          \ -> dict:\n    \"\"\"Check the parameters and the storage, and return the\
-          \ labels of the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n\
-          \    from foxhunt.stages import admission\n    from foxhunt.workspace import\
-          \ Workspace\n\n    with as_task():\n        config = admission.config_of(profile,\
-          \ overrides, {\"gpu.device\": device})\n        return admission.admit(config,\
-          \ Workspace.at(), [], gpu_type)\n\n"
+          \ *\n\ndef admit(\n    profile: str, overrides: str, gpu_type: str, device:\
+          \ str, baseline: str = \"\", epochs: int = 1, days: int = 8\n) -> dict:\n\
+          \    \"\"\"Check the parameters and the storage, and return the labels of\
+          \ the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n   \
+          \ from foxhunt.errors import InputError\n    from foxhunt.stages import\
+          \ admission\n    from foxhunt.stages.regress import trainings_of\n    from\
+          \ foxhunt.workspace import Workspace\n\n    with as_task():\n        config\
+          \ = admission.config_of(profile, overrides, {\"gpu.device\": device})\n\
+          \        if epochs < 1 or not 8 <= days <= 10_000:\n            raise InputError(\"\
+          A qualification takes at least 1 epoch, and from 8 to 10,000 days.\")\n\
+          \        if baseline:\n            trainings_of(baseline, Workspace.at())\n\
+          \        return admission.admit(config, Workspace.at(), [], gpu_type)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -190,9 +221,11 @@ deploymentSpec:
           )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -215,8 +248,9 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef qualify(profile: str, overrides: str, device: str, baseline:\
-          \ str, epochs: int, days: int, submission: str) -> None:\n    \"\"\"Train\
+          \ *\n\ndef qualify(\n    profile: str,\n    overrides: str,\n    device:\
+          \ str,\n    baseline: str,\n    epochs: int,\n    days: int,\n    submission:\
+          \ str,\n    metrics: dsl.Output[dsl.Metrics],\n) -> None:\n    \"\"\"Train\
           \ for one epoch and then for long, and fail if that differs from the baseline.\"\
           \"\"\n    from foxhunt.cli.hardware import show_findings\n    from foxhunt.console\
           \ import as_task\n    from foxhunt.errors import CheckFailed\n    from foxhunt.stages\
@@ -225,8 +259,10 @@ deploymentSpec:
           \      config = admission.config_of(profile, overrides, {\"gpu.device\"\
           : device})\n        pod.check_card(config, Workspace.at())\n        show_findings(result\
           \ := qualify(config, Workspace.at(), baseline or None, epochs, days, submission=submission))\n\
-          \        if not result[\"passed\"]:\n            raise CheckFailed(result[\"\
-          reason\"])\n\n"
+          \        for found in (found for found in result[\"findings\"] if found[\"\
+          new\"] is not None):\n            metrics.log_metric(f\"{found['case']}:\
+          \ {found['figure']}\", found[\"new\"])\n        if not result[\"passed\"\
+          ]:\n            raise CheckFailed(result[\"reason\"])\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           accelerator:
@@ -432,6 +468,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'

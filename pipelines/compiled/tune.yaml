@@ -328,9 +328,11 @@ deploymentSpec:
           )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -368,9 +370,11 @@ deploymentSpec:
           config\"]\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -398,9 +402,11 @@ deploymentSpec:
           \ pod\n\n    with as_task():\n        pod.extract(run)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 4.0
           cpuRequest: 4.0
           memoryLimit: 34.359738368
           memoryRequest: 17.179869184
+          resourceCpuLimit: '4'
           resourceCpuRequest: '4'
           resourceMemoryLimit: 32Gi
           resourceMemoryRequest: 16Gi
@@ -444,9 +450,11 @@ deploymentSpec:
           \    return namedtuple(\"Outputs\", [\"run\", \"nodes\"])(run, nodes)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -513,9 +521,11 @@ deploymentSpec:
           \ for shard in pod.split(run)]\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 8.589934592
           memoryRequest: 4.294967296
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 4Gi
@@ -671,6 +681,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -725,6 +736,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -779,6 +791,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -833,6 +846,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -892,6 +906,7 @@ platforms:
             name: FOXHUNT_POD
           - fieldPath: metadata.namespace
             name: FOXHUNT_NAMESPACE
+          imagePullPolicy: Always
           nodeSelector:
             nodeSelectorJson:
               componentInputParameter: pipelinechannel--plan-nodes
@@ -953,6 +968,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'

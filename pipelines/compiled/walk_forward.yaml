@@ -321,9 +321,11 @@ deploymentSpec:
           )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -362,9 +364,11 @@ deploymentSpec:
           verdict\"]\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 2.0
           cpuRequest: 2.0
           memoryLimit: 17.179869184
           memoryRequest: 8.589934592
+          resourceCpuLimit: '2'
           resourceCpuRequest: '2'
           resourceMemoryLimit: 16Gi
           resourceMemoryRequest: 8Gi
@@ -392,9 +396,11 @@ deploymentSpec:
           \ pod\n\n    with as_task():\n        pod.extract(run)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 4.0
           cpuRequest: 4.0
           memoryLimit: 34.359738368
           memoryRequest: 17.179869184
+          resourceCpuLimit: '4'
           resourceCpuRequest: '4'
           resourceMemoryLimit: 32Gi
           resourceMemoryRequest: 16Gi
@@ -438,9 +444,11 @@ deploymentSpec:
           \    return namedtuple(\"Outputs\", [\"run\", \"nodes\"])(run, nodes)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 4.294967296
           memoryRequest: 2.147483648
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 4Gi
           resourceMemoryRequest: 2Gi
@@ -471,9 +479,11 @@ deploymentSpec:
           \ for shard in pod.split(run)]\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
+          cpuLimit: 1.0
           cpuRequest: 1.0
           memoryLimit: 8.589934592
           memoryRequest: 4.294967296
+          resourceCpuLimit: '1'
           resourceCpuRequest: '1'
           resourceMemoryLimit: 8Gi
           resourceMemoryRequest: 4Gi
@@ -666,6 +676,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -720,6 +731,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -774,6 +786,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -828,6 +841,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -882,6 +896,7 @@ platforms:
             - configMapKey: FOXHUNT_MLFLOW_UI
               envVar: FOXHUNT_MLFLOW_UI
             optional: true
+          imagePullPolicy: Always
           podMetadata:
             labels:
               foxhunt/task: 'true'
@@ -941,6 +956,7 @@ platforms:
             name: FOXHUNT_POD
           - fieldPath: metadata.namespace
             name: FOXHUNT_NAMESPACE
+          imagePullPolicy: Always
           nodeSelector:
             nodeSelectorJson:
               componentInputParameter: pipelinechannel--plan-nodes

@@ -26,6 +26,8 @@ from foxhunt.workspace import Location
 
 Profile = Literal["smoketest", "localdev", "production"]
 CardName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?$")]
+LearnerName = Literal["dqn", "tft"]
+LEARNER_NAMES = get_args(LearnerName)
 DEFAULT_PROFILE: Profile = "localdev"
 BASELINE_NAMES = ("flat", "hold", "momentum", "ridge")
 _EXAMPLES = {"hours": "08:30-15:00", "session_start": "17:00", "[key]": "a5000, in small letters"}
@@ -34,7 +36,7 @@ _EXAMPLES = {"hours": "08:30-15:00", "session_start": "17:00", "[key]": "a5000, 
 class Config(Section):
     profile: Profile = DEFAULT_PROFILE
     """The preset that the other settings start from."""
-    models: list[Literal["dqn", "tft"]] = ["dqn", "tft"]
+    models: list[LearnerName] = ["dqn", "tft"]
     """The learners to train. The baselines always run."""
     seed: int = Field(0, ge=0, lt=2**31)
     """The first seed."""

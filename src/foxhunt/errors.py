@@ -31,5 +31,6 @@ def requiring(extra: str) -> Iterator[None]:
 
 
 def redacted(text: str) -> str:
-    """Without the user and password that a URI may hold."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """Without the user, password or key that a URI may hold. A password may have slashes in it."""
+    text = re.sub(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@", "", text)
+    return re.sub(r"(?i)[?&][\w-]*(?:secret|signature|token|password|credential)[\w-]*=[^&\s]*", "", text)

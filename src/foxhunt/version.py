@@ -16,3 +16,8 @@ def commit() -> str | None:
         return os.environ.get("FOXHUNT_COMMIT") or None
     command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
     return subprocess.run(command, capture_output=True, text=True).stdout.strip() or None
+
+
+def build() -> str:
+    """What a result's key knows of the code. An image's tag may move, so there the commit counts too."""
+    return f"{__version__}+{built}" if (built := os.environ.get("FOXHUNT_COMMIT")) else __version__

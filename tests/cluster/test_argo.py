@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import time
 
@@ -14,8 +15,8 @@ from tests.support import FOXHUNT, ROOT, foxhunt, foxhunt_json
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("argo")]
 
 
-def built(overlay):
-    return subprocess.check_output([program("kustomize"), "build", ROOT / "k8s/overlays" / overlay], text=True)
+def built(overlay, root=ROOT / "k8s"):
+    return subprocess.check_output([program("kustomize"), "build", root / "overlays" / overlay], text=True)
 
 
 @pytest.fixture(scope="module")
@@ -30,19 +31,26 @@ def submitter(cluster, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", cluster.as_account("foxhunt-submitter"))
 
 
+@pytest.mark.parametrize("components", ["", "../../dask", "../../dask, ../../kubeflow"])
 @pytest.mark.parametrize("overlay", ["gke", "eks", "bare-metal"])
-def test_an_overlay_is_accepted_strictly_and_with_no_word_from_pod_security(overlay, cluster):
-    text = built(overlay).replace("namespace: foxhunt\n", f"namespace: {overlay}\n")
-    objects = list(yaml.safe_load_all(text))
-    objects[0]["metadata"]["name"] = overlay
-    assert (objects[0]["kind"], "Secret" in {each["kind"] for each in objects}) == ("Namespace", False)
-    objects.append(yaml.safe_load((ROOT / "k8s/argo/cron.yaml").read_text()))
+def test_an_overlay_is_accepted_strictly_and_with_no_word_from_pod_security(overlay, components, cluster, tmp_path):
+    file = shutil.copytree(ROOT / "k8s", tmp_path / "k8s") / f"overlays/{overlay}/kustomization.yaml"
+    name = f"{overlay}-{len(components)}"
+    file.write_text(file.read_text().replace("namespace: foxhunt", f"namespace: {name}\ncomponents: [{components}]"))
+    objects = [
+        *yaml.safe_load_all(built(overlay, tmp_path / "k8s")),
+        yaml.safe_load((ROOT / "k8s/argo/cron.yaml").read_text()),
+    ]
+    kinds = {each["kind"] for each in objects}
+    assert ("Secret" in kinds, "Namespace" in kinds) == (False, "kubeflow" not in components)
+    if "kubeflow" in components:
+        cluster.kubectl("create", "namespace", name)
     cluster.kubectl(
-        "apply", "-n", overlay, "--validate=strict", "--warnings-as-errors", "-f-", input=yaml.dump_all(objects)
+        "apply", "-n", name, "--validate=strict", "--warnings-as-errors", "-f-", input=yaml.dump_all(objects)
     )
-    settings = cluster.get("-n", overlay, "configmap", "foxhunt")["data"]
+    settings = cluster.get("-n", name, "configmap", "foxhunt")["data"]
     assert set(json.loads(settings["FOXHUNT_GPU_POOLS"])) <= {card["name"] for card in foxhunt_json("cards")["cards"]}
-    for deployment in cluster.get("-n", overlay, "deployments")["items"]:
+    for deployment in cluster.get("-n", name, "deployments")["items"]:
         assert deployment["spec"]["template"]["spec"]["containers"][0]["image"] == settings["FOXHUNT_CPU_IMAGE"]
 
 
@@ -114,7 +122,7 @@ def test_submit_waits_for_the_workflow_that_it_made(phase, status, cluster, subm
     cluster.kubectl("patch", "workflow", name, "--type=merge", "-p", json.dumps({"status": {"phase": phase}}))
     assert (json.loads(waiting.communicate(timeout=60)[0])["state"], waiting.returncode) == (phase, status)
     given = {p["name"]: p["value"] for p in spec["arguments"]["parameters"]}
-    assert set(given) == {p["name"] for p in template("walk-forward")["arguments"]["parameters"]}
+    assert set(given) == {p["name"] for p in template("walk-forward")["arguments"]["parameters"]} - {"image"}
     assert (given["data"], given["seeds"], given["overrides"]) == ("s3://a/b c", "3", "tft.epochs=2")
     (tmp_path / "made.yaml").write_text(yaml.dump(made[0] | {"metadata": {"name": name}}))
     lint(tmp_path / "made.yaml")

@@ -60,6 +60,7 @@ def kfp(monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("KF_PIPELINES_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("FOXHUNT_KFP_TOKEN", "s3cret")
+        monkeypatch.setenv("FOXHUNT_IMAGE", "x:1")
         yield server
         server.shutdown()
     assert server.requests
@@ -69,7 +70,8 @@ def kfp(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "args", [["s3://a/b"], ["s3://a/b", "--pipeline=tune", "--models=tft"], ["--pipeline=qualify"]]
+    "args",
+    [["s3://a/b"], ["s3://a/b", "--pipeline=tune", "--models=tft"], ["--pipeline=qualify", f"--baseline={'a' * 32}"]],
 )
 def test_submit_gives_parameters_that_the_pipeline_has(args, kfp, monkeypatch):
     monkeypatch.setenv("FOXHUNT_KFP_COOKIES", "oauth2_proxy=1")

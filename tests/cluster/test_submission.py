@@ -81,8 +81,10 @@ def test_a_cron_that_the_controllers_cannot_keep_is_refused(text):
 
 
 def test_secrets_and_templates_do_not_become_parameters():
-    with pytest.raises(InputError, match="s3://a/b was given with a password"):
-        admission.data_lines("s3://key:secret@a/b")
+    for uri in ("s3://key:sec/ret@a/b", "s3://a/b?secret_key=x"):
+        with pytest.raises(InputError, match="s3://a/b was given with a password"):
+            admission.data_lines(uri)
+    assert admission.data_lines("s3://a/@ES.csv") == ["s3://a/@ES.csv"]
     with pytest.raises(InputError, match="template"):
         submission({"tracking.experiment": "{{workflow.name}}"})
     assert "defaultValue: 'my.example.com/f:2'" in compiled("tune", "my.example.com/f:2")

@@ -18,6 +18,11 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(first, tmp_path):
         survive(seed, tmp_path)
 
 
+@pytest.mark.parametrize("seed", [23, 5539, 54022, 56163])
+def test_what_longer_fuzzing_has_found(seed, tmp_path):
+    survive(seed, tmp_path)
+
+
 def bomb(path, head, filler):
     """Eight GiB, as one frame repeated."""
     frame = pa.compress(filler * (2**24 // len(filler)), "zstd", asbytes=True)

@@ -32,7 +32,8 @@ def test_outside_strategies_are_judged_counted_and_compared_on_shared_days(tmp_p
 
     first, second = (foxhunt_json("compare", "--positions", tmp_path / f, market) for f in ("best.csv", "seer.parquet"))
     assert (first["verdict"], first["warnings"], first["candidates"], second["candidates"]) == ("edge", [], 1, 2)
-    assert "look-ahead" in second["warnings"][0]
+    assert "look-ahead" in second["caveats"][0]
+    assert "25 test days are part of 30" in second["caveats"][1]
     assert "<b>$x" not in Path(first["report"]).read_text()
     assert foxhunt_json("sync")["events"] == 0  # So MLflow took the odd name.
 
@@ -67,3 +68,16 @@ def test_a_bad_file_of_positions_is_refused_by_row(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_orders(Location.of(tmp_path / "a.csv"), None)
+
+
+def test_seeds_count_as_tries_and_a_strategy_may_share_a_baselines_name(market, tmp_path):
+    times, rng = pd.date_range("2024-01-03T15:00Z", periods=50, freq="h"), np.random.default_rng(0)
+    seeds = [pd.DataFrame({"ts": times, "held": rng.choice([-1, 1], 50), "seed": seed}) for seed in range(4)]
+    pd.concat(seeds).to_csv(tmp_path / "momentum.csv", index=False)
+    command = "compare", "--positions", tmp_path / "momentum.csv", market
+    paid = foxhunt_json(*command)
+    assert (paid["candidates"], "momentum" in paid["reason"], "hold" in paid["reason"]) == (5, True, False)
+    free = foxhunt_json(*command, "--set=instruments.ES.commission=0", "--set=instruments.ES.slippage_ticks=0")
+    assert "costs nothing" in free["caveats"][0]
+    both = foxhunt_json("compare", free["run"], paid["run"])["runs"]
+    assert {run["models"]["momentum"]["pnl"] for run in both} == {paid["models"]["momentum"]["pnl"]}

@@ -33,6 +33,8 @@ def test_with_no_edge_a_model_is_registered_and_only_force_makes_it_champion(cop
         (1, False, "2024-01-12"),
         (2, True, "2024-01-12"),
     ]
+    save(simulate(8, 0.25, seed=1), old := workspace.root / "old.parquet")
+    assert "before the run's own" in foxhunt("promote", copied.root, old, "--force", status=2).stderr
     client = MlflowClient(*[f"sqlite:///{workspace.root}/mlflow.db"] * 2)
     assert int(client.get_model_version_by_alias(plain["name"], "champion").version) == 2
     assert foxhunt_json("predict", f"models:/{plain['name']}@champion", market)["last_seen"] == "2024-01-12"

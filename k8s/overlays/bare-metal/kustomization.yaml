@@ -2,7 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: foxhunt
 resources: [../../base]
-components: [../../dask]
+# components: [../../dask, ../../kubeflow]
 
 configMapGenerator:
   - name: foxhunt

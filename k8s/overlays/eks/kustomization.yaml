@@ -2,7 +2,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: foxhunt
 resources: [../../base]
-# components: [../../dask]
+# components: [../../dask, ../../kubeflow]
 
 configMapGenerator:
   - name: foxhunt
@@ -17,6 +17,7 @@ configMapGenerator:
         "h100": {"node.kubernetes.io/instance-type": "p5.48xlarge"}}
 
 patches:
+  # EKS makes no such class by itself: create it, or name your own.
   - target: {kind: PersistentVolumeClaim}
     patch: '[{"op": "add", "path": "/spec/storageClassName", "value": "gp3"}]'
   # To reach S3 with no keys in the Secret, name a role that may use the bucket.

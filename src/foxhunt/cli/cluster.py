@@ -2,12 +2,13 @@
 
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from foxhunt.cli.options import Choices, Json, Models, Reading, Text, with_common
+from foxhunt.cli.options import Json, Models, OnData, Text, with_common
 from foxhunt.cli.printing import emit, show_facts, show_table, stdout
 from foxhunt.cluster.pods import IMAGE, ON_ARGO, TASKS
 from foxhunt.console import stderr
@@ -21,12 +22,11 @@ if TYPE_CHECKING:
 Data = Annotated[list[str] | None, Argument(metavar="[DATA...]", help="s3:// URIs of files, folders or globs.")]
 Pipeline = Annotated[str, Option(metavar="|".join(TASKS), help="Argo has walk-forward and nightly.")]
 Image = Annotated[str, Option(envvar="FOXHUNT_IMAGE", help="The image of every task.")]
-POLL_SECONDS = 5
+POLL_SECONDS, MISSED_POLLS = 5, 12
 
 
 @dataclass(frozen=True)
-class Target(Choices, Reading):
-    bar: Annotated[Text, Option(metavar="1m", help="The length of a bar. Finer data is resampled.")] = None
+class Target(OnData):
     models: Models = None
     seeds: Annotated[int | None, Option(min=1, help="How many seeds each learner is trained with.")] = None
     parallel_tasks: Annotated[int | None, Option(min=1, help="GPU tasks for each learner.")] = None
@@ -35,32 +35,44 @@ class Target(Choices, Reading):
     host: Annotated[Text, Option(metavar="URL", help="KFP's address. Default: $KF_PIPELINES_ENDPOINT.")] = None
     namespace: Annotated[Text, Option(help="Your profile on a multi-user Kubeflow. On Argo: foxhunt.")] = None
     service_account: Annotated[Text, Option(help="That of the pods, if not the default one.")] = None
-    image: Image = IMAGE
+    image: Annotated[Text, Option(envvar="FOXHUNT_IMAGE", help="On Argo, the default is the template's.")] = None
+    baseline: Annotated[Text, Option(metavar="ID", help="For qualify: an earlier one's MLflow run.")] = None
     bars: Annotated[int | None, Option(min=1, max=10**9, help="For the estimate. Default: a year of bars.")] = None
     dry_run: Annotated[bool, Option("--dry-run", help="Show the pods, card, time and cost, and send nothing.")] = False
 
     def flags(self) -> dict[str, Any]:
-        data = {f"data.{name}": value for name, value in (self.reading() | {"bar": self.bar}).items()}
-        return super().flags() | data | {"models": self.models, "seeds": self.seeds, "shards": self.parallel_tasks}
+        return super().flags() | {"models": self.models, "seeds": self.seeds, "shards": self.parallel_tasks}
 
     def submission(self, pipeline: str, data: list[str] | None, gpu_type: str) -> "Submission":
         from foxhunt.cluster.submission import Submission
         from foxhunt.config import layers_of, load_config
+        from foxhunt.features.catalog import own_families
 
         if self.to not in ("kfp", "argo"):
             raise InputError(f"--to takes kfp or argo, not {self.to}.")
         if pipeline not in (offered := ON_ARGO if self.to == "argo" else TASKS):
             raise InputError(f"There is no pipeline {pipeline} for {self.to}. Choose one of {', '.join(offered)}.")
-        if (self.trials and pipeline != "tune") or (self.host and self.to == "argo"):
-            raise InputError("--trials is for --pipeline tune, and --host for KFP; Argo is found as kubectl finds it.")
+        on_data = {"seeds": self.seeds, "parallel-tasks": self.parallel_tasks, "bars": self.bars, "bar": self.bar}
+        idle = {"trials": pipeline != "tune" and self.trials, "baseline": pipeline != "qualify" and self.baseline}
+        idle |= {"host": self.to == "argo" and self.host, "models": pipeline == "nightly" and self.models}
+        idle |= {"seeds": pipeline == "tune" and self.seeds}
+        idle |= {**on_data, **self.reading()} if pipeline in ("nightly", "qualify") else {}
+        for name in (name for name, given in idle.items() if given):
+            raise InputError(f"--{name.replace('_', '-')} does nothing in the {pipeline} pipeline on {self.to}.")
+        if self.to == "kfp" and not (self.image or self.dry_run):
+            raise InputError("Name the image that you have pushed, with --image or FOXHUNT_IMAGE.")
         sources = self.profile, self.config, self.given(), "production"
         config, given = load_config(*sources), {k: v for _, layer in layers_of(*sources)[2:] for k, v in layer.items()}
-        own = {"gpu_type": gpu_type.lower(), "image": self.image} | (
-            {"trials": self.trials or 50} if pipeline == "tune" else {}
-        )
+        own = {"gpu_type": gpu_type.lower(), "image": self.image, "baseline": self.baseline}
+        own = {name: value for name, value in own.items() if value}
+        trials = {"trials": self.trials or 50} if pipeline == "tune" else {}
         for item in (item for item in data or [] if not item.startswith("s3://")):
             stderr.print(f"warning: {item} is not an s3:// URI, so the pods must have it mounted.", style="yellow")
-        return Submission.of(pipeline, data or [], config, given, own)
+        if data and (families := own_families()):
+            stderr.print(f"warning: the image must hold your features too: {', '.join(families)}.", style="yellow")
+        if config.gpu.device == "cpu":
+            stderr.print("warning: --device cpu is for tests. The pods still ask for their GPUs.", style="yellow")
+        return Submission.of(pipeline, data or [], config, given, own | trials)
 
     def cluster(self) -> "Argo | Kubeflow":
         if self.to == "argo":
@@ -94,7 +106,7 @@ def submit(
         cluster = target.cluster()
         content |= cluster.submit(submission)
         while wait and succeeded is None:
-            state, succeeded = cluster.state(content["id"])
+            state, succeeded = _state(cluster, content["id"])
             if state != content.get("state"):
                 stderr.print(f"{content['id']}: {state}")
             content["state"] = state
@@ -102,6 +114,18 @@ def submit(
     emit(content, target.json, _show_submission)
     if succeeded is False:
         raise Exit(1)
+
+
+def _state(cluster: "Argo | Kubeflow", run: str) -> tuple[str, bool | None]:
+    """A run lasts hours, and a server may miss a few requests in that time."""
+    for _ in range(MISSED_POLLS):
+        with suppress(InputError):
+            return cluster.state(run)
+        time.sleep(POLL_SECONDS)
+    try:
+        return cluster.state(run)
+    except InputError as error:
+        raise InputError(f"{error} The run {run} goes on.") from None
 
 
 @with_common

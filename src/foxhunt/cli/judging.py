@@ -31,7 +31,9 @@ def compare(
     if positions:
         return emit(judge_positions(Location.of(positions), runs, *common.load()).result(), common.json, show_result)
     if common.given() or common.profile or common.config:
-        raise InputError("A run is judged by the settings that it was made with. These options are for --positions.")
+        raise InputError(
+            "A run is judged by the settings that it was made with. Only --positions takes settings, a profile or a device."
+        )
     folders = list(dict.fromkeys(RunFolder.find(name, Workspace.at(common.workspace)) for name in runs))
     if len(folders) == 1:
         return emit(pod.compare(folders[0].root.uri), common.json, show_result)
@@ -42,20 +44,25 @@ def compare(
 
 
 def _show_side_by_side(content: dict[str, Any]) -> None:
+    from foxhunt.config import BASELINE_NAMES, format_settings
     from foxhunt.judging import table
 
     show_heading(content, "shared test sessions")
     rows, seen = [], []
     for run in content["runs"]:
         for model, scores in run["models"].items():
-            if (model, scores) not in seen:  # Runs often have the same baselines.
+            if model not in BASELINE_NAMES or (model, scores) not in seen:
                 seen.append((model, scores))
                 rows.append([PurePosixPath(run["run"]).name, model, *table.cells(scores), scores["verdict"]])
     headings = ["Run", "Model", *map(table.heading, table.HEADLINE), "Verdict"]
     show_table(headings, rows, left=(0, 1, len(headings) - 1))
-    stdout.print("\nA model with the same result in several runs is listed once.")
+    stdout.print(
+        f"\nAll are counted at the highest of their costs, {content['cost']:.2f} a side. Equal baselines are listed once."
+    )
     for run in content["runs"]:
         stdout.print(f"{PurePosixPath(run['run']).name}: {run['verdict']}. {run['reason']}")
+        if own := format_settings({name: value for name, value in run["settings"].items() if value is not None}):
+            stdout.print(f"  {' '.join(own)}", style="dim")
 
 
 def promote(
@@ -63,7 +70,7 @@ def promote(
     data: Annotated[
         list[str] | None, Argument(metavar="[DATA...]", help="Refit on these files, not the run's.")
     ] = None,
-    model: Annotated[Text, Option(metavar="dqn|tft", help="Default: the one with an edge and the best Sharpe.")] = None,
+    model: Annotated[Text, Option(metavar="dqn|tft", help="Default: the best by verdict, then by Sharpe.")] = None,
     name: Annotated[Text, Option(help="The registered model. Default: foxhunt-SYMBOL-BAR.")] = None,
     force: Annotated[bool, Option("--force", help="Move the champion alias whatever the verdict.")] = False,
     device: Annotated[Text, Option(metavar="auto|cpu|cuda", help="Where to refit. Default: as the run.")] = None,
@@ -74,12 +81,10 @@ def promote(
 
     Example: foxhunt promote production-4f1c2a9b7d03
     """
-    from foxhunt.config import load_config
     from foxhunt.record import RunFolder
     from foxhunt.workspace import Workspace
 
     folder = RunFolder.find(run, Workspace.at(workspace))
-    load_config(settings={"gpu.device": device or "auto"})
     from foxhunt.stages.promote import promote
 
     with folder.alone():

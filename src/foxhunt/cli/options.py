@@ -73,11 +73,16 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Common(Settings, Reading):
+class OnData(Choices, Reading):
     bar: Annotated[Text, Option(metavar="1m", help="The length of a bar. Finer data is resampled.")] = None
 
     def flags(self) -> dict[str, Any]:
         return super().flags() | {f"data.{name}": value for name, value in (self.reading() | {"bar": self.bar}).items()}
+
+
+@dataclass(frozen=True)
+class Common(Settings, OnData):
+    """For a command that reads data into a workspace."""
 
 
 def with_common(command: Callable[..., None]) -> Callable[..., None]:

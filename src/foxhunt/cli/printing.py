@@ -48,4 +48,7 @@ def show_result(result: Mapping[str, Any]) -> None:
     if notes := list(table.notes(result)):
         stdout.print("\n" + "\n".join(notes))
     stdout.print(f"\nVerdict: {result['verdict']}.", style=VERDICT_STYLES[result["verdict"]], end=" ")
-    stdout.print(f"{result['reason']}\nReport: {result['report']}")
+    stdout.print(result["reason"])
+    for caveat in result["caveats"]:
+        stdout.print(f"But: {caveat}", style="yellow")
+    stdout.print(f"Report: {result['report']}")

@@ -55,10 +55,14 @@ def config(common: Common) -> None:
     """
     from foxhunt.config import flattened, layers_of
     from foxhunt.errors import redacted
+    from foxhunt.market.instruments import instrument_of
 
     chosen, workspace = common.load()
     sources = {key: name for name, layer in layers_of(common.profile, common.config, common.given()) for key in layer}
     values = dict(flattened(chosen.model_dump(mode="json")))
+    for root in chosen.instruments:
+        terms = {f"instruments.{root}.{name}": v for name, v in vars(instrument_of(root, chosen.instruments)).items()}
+        values |= {key: value for key, value in terms.items() if key in values}
     named = "FOXHUNT_WORKSPACE" if os.environ.get("FOXHUNT_WORKSPACE") else "default"
     values["workspace"], sources["workspace"] = workspace.root.uri, "command line" if common.workspace else named
     uri = os.environ.get("MLFLOW_TRACKING_URI")

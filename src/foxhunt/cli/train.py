@@ -41,11 +41,12 @@ def train(
 
     Example: foxhunt train tft --parquet-file bars.parquet --epochs 5 --output-dir models/
     """
+    from foxhunt.config import LEARNER_NAMES
     from foxhunt.stages.jobs import copy_latest, describe_training
     from foxhunt.stages.local import run_locally
     from foxhunt.workspace import Location
 
-    if model not in ("dqn", "tft"):
+    if model not in LEARNER_NAMES:
         raise InputError(f"`train` takes dqn or tft, not {model}. The baselines are fitted by `compare` and `run`.")
     if use_qat and model != "tft":
         raise InputError("--use-qat is for the TFT. A DQN is rounded when it is exported with --int8.")

@@ -1,3 +1,5 @@
+"""The command that tunes a model."""
+
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -21,11 +23,12 @@ def tune(
 
     Example: foxhunt tune dqn data/ --symbol ES --trials 50 --output tuned.toml
     """
+    from foxhunt.config import LEARNER_NAMES
     from foxhunt.stages import tune as stage
     from foxhunt.stages.local import prepare
     from foxhunt.workspace import Location
 
-    if model not in ("dqn", "tft"):
+    if model not in LEARNER_NAMES:
         raise InputError(f"`tune` takes dqn or tft, not {model}.")
     if output:
         Location.of(output).parent.require_writable()
@@ -45,5 +48,7 @@ def show_tuning(result: dict[str, Any]) -> None:
         [key, f"{value:.3g}" if isinstance(value, float) else str(value)] for key, value in result["settings"].items()
     ]
     show_table(["Setting", "Value"], rows, left=(0, 1))
+    if result["best_trial"] == 0:
+        stdout.print("\nThese are the settings that it started from: no trial beat them.")
     stdout.print(f"\nThey have seen the data up to {result['tuned_until']}, and are tested only after it.")
     stdout.print(f"Next: foxhunt run DATA --config {result['config']}")

@@ -78,12 +78,15 @@ class Kubeflow:
         return state, {"SUCCEEDED": True, "FAILED": False, "CANCELED": False, "SKIPPED": False}.get(state)
 
     def schedule(self, submission: Submission, name: str, cron: Cron) -> dict[str, Any]:
-        """KFP cannot edit a recurring run. The new one is made first, so that a refusal leaves the old in place."""
+        """KFP cannot edit a recurring run. The new one is made first, so that a refusal leaves the old in place.
+
+        A few may run at once, or one whose pod finds no node would stop every later night.
+        """
         named = json.dumps({"predicates": [{"operation": "EQUALS", "key": "display_name", "stringValue": name}]})
         with self._request(submission) as (client, request):
             found = client.list_recurring_runs(page_size=100, experiment_id=request["experiment_id"], filter=named)
             new = client.create_recurring_run(
-                job_name=name, cron_expression=cron.six, no_catchup=True, max_concurrency="1", **request
+                job_name=name, cron_expression=cron.six, no_catchup=True, max_concurrency="3", **request
             )
             for old in found.recurring_runs or []:
                 client.delete_recurring_run(old.recurring_run_id)

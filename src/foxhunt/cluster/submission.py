@@ -13,7 +13,7 @@ from foxhunt.errors import InputError
 from foxhunt.stages import sizing
 from foxhunt.stages.admission import data_lines
 
-CHECK_SECONDS = {"nightly": 420, "qualify": 200}  # On an H100. Most of it is compiling, so the card matters little.
+CHECK_SECONDS = {"nightly": 600, "qualify": 300}  # A guess. Most of it is compiling, so the card matters little.
 
 
 def compiled(pipeline: str, image: str = IMAGE) -> str:
@@ -47,15 +47,16 @@ class Submission:
                 raise InputError("Tune one model at a time: give --models dqn or --models tft.")
             parameters["data"] = "\n".join(data_lines("\n".join(data)))
             parameters["model" if pipeline == "tune" else "models"] = ",".join(config.models)
-            fields |= {"symbol": "data.symbol", "parallel_tasks": "shards", "": "models"}
+            fields |= {"symbol": "data.symbol", "parallel_tasks": "shards"}
             fields |= {"seeds": "seeds"} if pipeline == "walk-forward" else {}
         values = {"profile": config.profile, "symbol": config.data.symbol or "", "seeds": config.seeds}
         values |= {"parallel_tasks": config.shards, "device": "cpu" if config.gpu.device == "cpu" else "cuda"}
-        overrides = shlex.join(format_settings({key: v for key, v in given.items() if key not in fields.values()}))
-        parameters |= {name: values[name] for name in fields if name} | {"overrides": overrides}
+        in_form = {*fields.values(), *(["models"] if data else [])}
+        overrides = shlex.join(format_settings({key: v for key, v in given.items() if key not in in_form}))
+        parameters |= {name: values[name] for name in fields} | {"overrides": overrides}
         if templated := [name for name, value in parameters.items() if "{{" in str(value)]:
             raise InputError(f"The parameter {templated[0]} holds {{{{, which the cluster would take for a template.")
-        compiled(pipeline, parameters["image"])
+        compiled(pipeline, parameters.get("image", IMAGE))
         return cls(pipeline, parameters, config)
 
     def estimate(self, bars: int | None) -> dict[str, Any]:

@@ -60,8 +60,17 @@ class FeatureSet:
             raise InputError("features.exclude leaves no family that works on every kind of data.")
         return cls({name: version for name, version in versions.items() if name not in left_out})
 
+    def as_installed(self) -> "FeatureSet":
+        """With the users' families at the versions that are here."""
+        here = {name: _source_digest(entry) for name, entry in _installed().items() if name in self.versions}
+        return FeatureSet(self.versions | here)
+
     def load(self) -> dict[str, Family]:
         return {name: BUILT_IN.get(name) or _load(name, version) for name, version in self.versions.items()}
+
+
+def own_families() -> list[str]:
+    return list(_installed())
 
 
 def _installed() -> dict[str, EntryPoint]:

@@ -20,7 +20,8 @@ def driver() -> str:
         pynvml.nvmlInit()
         return driver_suits(pynvml.nvmlSystemGetDriverVersion(), torch.version.cuda)
     except pynvml.NVMLError as error:
-        raise CheckFailed(f"No NVIDIA driver answers ({error}). Install one, or give the container a GPU.") from None
+        cure = "Install one, give the container a GPU, or put its libraries on LD_LIBRARY_PATH."
+        raise CheckFailed(f"No NVIDIA driver answers ({error}). {cure}") from None
 
 
 def driver_suits(version: str, cuda: str) -> str:

@@ -46,7 +46,7 @@ class Monitor:
     def on_step(self, step: int) -> None:
         if step % LOG_EVERY == 0:
             used = ", ".join(f"{size:.2f} {name.replace('_', ' ')}" for name, size in in_use(self.device).items())
-            log.info("%s: batch %d, memory in GiB: %s", self.label, step, used)
+            log.info("%s: after %d batches, memory in GiB: %s", self.label, step, used)
 
     def read(self, ends_epoch: bool) -> dict[str, float]:
         """Memory as it is, and the card's means since the last reading."""

@@ -10,7 +10,7 @@ from foxhunt.arrays import Array
 
 DRAWS = 2000
 LEVEL = 0.025
-FEWEST_DAYS = 5  # For an interval.
+FEWEST_DAYS = 10  # For an interval.
 
 
 class Outcome(NamedTuple):

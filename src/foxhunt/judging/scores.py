@@ -1,6 +1,6 @@
 """What one series of positions earned on the test bars."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,9 @@ class Book:
     bars: Bars
     terms: Terms
     sessions_per_year: int
+
+    def at_cost(self, cost: float) -> "Book":
+        return replace(self, terms=replace(self.terms, cost=cost))
 
     @cached_property
     def pnl(self) -> Array:

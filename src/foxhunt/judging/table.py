@@ -52,7 +52,9 @@ def cells(scores: Mapping[str, Any], keys: Iterable[str] = HEADLINE) -> list[str
 def notes(result: Mapping[str, Any]) -> Iterator[str]:
     for name, scores in result["models"].items():
         if len(scores["seeds"]) > 1:
-            each = ", ".join(shown(seed["pnl"], MONEY) for seed in scores["seeds"])
+            each = ", ".join(shown(seed["pnl"], MONEY) for seed in scores["seeds"][:8]) + "..." * (
+                len(scores["seeds"]) > 8
+            )
             spread = shown(scores["seed_spread"]["pnl"], MONEY)
             yield f"{name} trades the mean position of its seeds, which alone made {each} (deviation {spread})."
         if scores.get("skill") is not None:

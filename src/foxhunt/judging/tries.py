@@ -8,6 +8,7 @@ import numpy as np
 
 from foxhunt.arrays import Array
 from foxhunt.judging.scores import Book
+from foxhunt.market.instruments import FULL_SIZE
 from foxhunt.workspace import Location, Workspace, key_of
 
 
@@ -44,7 +45,7 @@ class Ledger:
 
     @classmethod
     def of(cls, workspace: Workspace, root: str, simulated: bool) -> Self:
-        return cls(workspace.root / "tries" / key_of(root, simulated)[:16])
+        return cls(workspace.root / "tries" / key_of(FULL_SIZE.get(root, root), simulated)[:16])
 
     def enter(self, books: Iterable[Book], run: str) -> None:
         for attempt in map(Try.of, filter(is_candidate, books)):

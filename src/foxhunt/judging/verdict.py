@@ -15,6 +15,7 @@ from foxhunt.judging.tries import Try, is_candidate
 from foxhunt.trading.metrics import sharpe
 
 EDGE, NO_EDGE, TOO_LITTLE_DATA = "edge", "no edge", "too little data"
+RANKED = [EDGE, TOO_LITTLE_DATA, NO_EDGE]
 MIN_SESSIONS = 20
 
 
@@ -48,19 +49,29 @@ class Judgement:
             "deflated_sharpe": deflated_sharpe(daily, self.pnl),
         }
 
-    def of_run(self, models: Sequence[str]) -> dict[str, Any]:
-        """The best verdict among `models`."""
+    def of_run(self, models: Sequence[str], outside: bool = False) -> dict[str, Any]:
+        """The best verdict among `models`. Of a strategy from outside, nobody knows what it has seen."""
         said = {name: self.verdicts[name] for name in models}
-        verdict = min((v.verdict for v in said.values()), key=[EDGE, TOO_LITTLE_DATA, NO_EDGE].index)
+        verdict = min((v.verdict for v in said.values()), key=RANKED.index)
         names = [name for name in said if said[name].verdict == verdict]
-        subject = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+        names.sort(key=lambda name: -self.books[name].pnl.sum())
+        went = "made" if self.books[names[0]].pnl.sum() > 0 else "lost"
+        if verdict == TOO_LITTLE_DATA:  # One sentence cannot speak of winners and losers at once.
+            names = [name for name in names if (self.books[name].pnl.sum() > 0) == (went == "made")]
+        listed = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"]
+        subject = " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
+        where = "on these days" if outside else "on unseen data"
         more = min(filter(None, (said[name].more_days for name in names)), default=None)
         reason = {
-            EDGE: f"{subject} made money on unseen data after costs, more than {self._luck} explains.",
-            TOO_LITTLE_DATA: f"The result of {subject} cannot be told from luck yet; {_settled_by(more or 0)}.",
-            NO_EDGE: f"{subject} showed no edge on unseen data after costs.",
+            EDGE: f"{subject} made money {where} after costs, more than {self._luck} explains.",
+            TOO_LITTLE_DATA: f"{subject} {went} money, which luck could still explain; {_settled_by(more or 0)}.",
+            NO_EDGE: f"{subject} showed no edge {where} after costs.",
         }[verdict]
         field = {"candidates": self.candidates, "overfitting_probability": overfitting_probability(self.pnl)}
+        ratios = {name: sharpe(book.daily, book.sessions_per_year) or 0.0 for name, book in self.books.items()}
+        best = max(ratios, key=ratios.__getitem__)
+        if verdict == EDGE and best not in models:
+            reason = f"{reason[:-1]}, though the baseline {best} has a higher Sharpe ratio."
         return asdict(Verdict(verdict, reason, more)) | field
 
     @property

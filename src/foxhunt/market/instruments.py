@@ -69,6 +69,7 @@ _CME = {
     "ZS": (0.25, 50, 3.02),
     "ZW": (0.25, 50, 3.02),
 }
+FULL_SIZE = {"MES": "ES", "MNQ": "NQ", "M2K": "RTY", "MYM": "YM", "MCL": "CL", "MGC": "GC"}  # The same market.
 BUILT_IN = {
     root: Instrument(root, tick, multiplier, commission, timezone="America/Chicago", session_start="17:00")
     for root, (tick, multiplier, commission) in _CME.items()

@@ -94,6 +94,7 @@ def extract(run: RunFolder, workers: Workers | None = None) -> None:
     (run / "dataset.json").write_manifest(dataset.manifest)
     summary = dataset.summary
     about = {"symbol": summary["symbol"], "bar": summary["bar"], "simulated": str(summary["simulated"]).lower()}
+    about |= {"features": str(len(dataset.names)), "families": " ".join(dataset.manifest["families"])}
     with (run / "inputs.json").lock():
         run.events().tag("data", about)
     log.info(

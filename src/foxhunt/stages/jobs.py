@@ -11,7 +11,7 @@ from foxhunt.errors import InputError
 from foxhunt.record import LOSSES, WEIGHTS, EventLog, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.training.fold_data import Decision
-from foxhunt.version import __version__
+from foxhunt.version import build
 from foxhunt.workspace import Location, key_of
 
 
@@ -47,7 +47,7 @@ def read_job(run: RunFolder, job: Job) -> tuple[Array, dict[str, Any]]:
 
 
 def _offer(run: RunFolder, key: str) -> Location:
-    return run.workspace.cache / "jobs" / f"{key_of(key, __version__)}.json"
+    return run.workspace.cache / "jobs" / f"{key_of(key, build())}.json"
 
 
 def offer(run: RunFolder, job: Job, key: str) -> None:

@@ -13,6 +13,7 @@ from foxhunt.judging.forecasts import diebold_mariano
 from foxhunt.judging.scores import Scores
 from foxhunt.judging.verdict import Judgement
 from foxhunt.record import LOSSES, OUTPUTS, EventLog, Job, RunFolder, plain_name
+from foxhunt.stages.caveats import caveats
 from foxhunt.stages.tested import Tested
 from foxhunt.training.curves import read_curves
 
@@ -22,10 +23,13 @@ LISTED_FILES = 5
 def judge(run: RunFolder) -> None:
     """A finished run is judged again if the workspace has tried more on its days since."""
     tested = Tested(run)
-    tested.ledger.enter(tested.policies.values(), run.root.name)
+    alone = (book for seeds in tested.seeds.values() for book in seeds.values())  # Any of them could be picked later.
+    tested.ledger.enter([*tested.policies.values(), *alone], run.root.name)
     tried = tested.ledger.overlapping(tested.bars.session)
     if not run.is_finished() or run.result()["candidates"] < len(tried):
-        Findings(tested, Judgement(tested.policies, tried, tested.frozen.config.verdict)).write()
+        Findings(
+            tested, Judgement(tested.policies, tried, tested.frozen.config.verdict), caveats(tested, tried)
+        ).write()
     log_result(run)
 
 
@@ -44,11 +48,12 @@ def spread(rows: list[Scores]) -> Scores:
 
 
 class Findings:
-    def __init__(self, tested: Tested, judgement: Judgement) -> None:
+    def __init__(self, tested: Tested, judgement: Judgement, warnings: list[str]) -> None:
+        self.warnings = warnings
         self.tested, self.judgement, self.run, self.config = tested, judgement, tested.run, tested.frozen.config
         self.jobs: dict[str, dict[Job, dict[str, Any]]] = {model: {} for model in tested.seeds}  # Their manifests.
         self.inputs = self.run.output_of("plan", "inputs.json")
-        for model, seeds in tested.seeds.items() if "positions" not in self.inputs else []:
+        for model, seeds in tested.seeds.items() if not tested.is_outside else []:
             for job in (Job(model, fold, seed) for fold in range(len(tested.tests)) for seed in seeds):
                 self.jobs[model][job] = (self.run.job(job) / "manifest.json").read_manifest()
 
@@ -64,7 +69,7 @@ class Findings:
         trained = [manifest for jobs in self.jobs.values() for manifest in jobs.values() if "device" in manifest]
         tags = self.run.events().tags()
         return {
-            **self.judgement.of_run(tested.models),
+            **self.judgement.of_run(tested.models, tested.is_outside),
             "device": ", ".join(sorted({manifest["device"] for manifest in trained})) or "cpu",
             "card": ", ".join(sorted({manifest["card"] for manifest in trained})) or "CPU",
             "gpu": self._gpu_bill([manifest for manifest in trained if manifest["device"] == "cuda"]),
@@ -72,7 +77,8 @@ class Findings:
             "models": {model: self._model(model) for model in tested.policies},
             "test": {"first": str(sessions[0]), "last": str(sessions[-1]), "sessions": len(sessions)},
             "regimes": self._by_regime(np.full(len(tested.bars), 1 / len(tested.bars))),
-            "warnings": summary.pop("warnings") + tested.split.get("warnings", []),
+            "warnings": summary.pop("warnings") + self.warnings,
+            "caveats": self.warnings,
             "data": summary,
             **{name: tested.split[name] for name in ("folds", "terms")},
         }
@@ -131,7 +137,7 @@ class Findings:
             ),
             "costs": charts.cost_chart(tested.policies, tested.terms.cost),
         }
-        if "positions" not in self.inputs:
+        if not tested.is_outside:
             drawn["timeline"] = charts.timeline_chart(result["folds"])
         if learners:
             files = {model: [self.run.job(job) / LOSSES for job in jobs] for model, jobs in learners.items()}
@@ -150,7 +156,7 @@ class Findings:
 
     def _command(self) -> str:
         files = [file["uri"] for file in self.inputs["files"]]
-        verb = ["compare", "--positions", self.inputs["positions"]] if "positions" in self.inputs else ["run"]
+        verb = ["compare", "--positions", self.inputs["positions"]] if self.tested.is_outside else ["run"]
         settings = [word for pair in format_settings(departures(self.config)) for word in ("--set", pair)]
         data = files if len(files) <= LISTED_FILES else ["DATA"]
         return shlex.join(["foxhunt", *verb, *data, "--profile", self.config.profile, *settings])
@@ -166,9 +172,20 @@ class Findings:
         events, cards = EventLog(folder), {manifest.get("card", "CPU") for manifest in self.jobs[model].values()}
         settings = getattr(self.config, model).model_dump(exclude_none=True) if charts else {}
         tags = {"kind": "summary", "model": model, "card": ", ".join(sorted(cards)) or "CPU"}
+        tags |= {
+            "cost": f"{self.tested.terms.cost:g}",
+            "mlflow.runName": f"{plain_name(model)} of {self.run.root.name}",
+        }
+        shared = self.run.events().events[0]["params"]
+        settings |= {name: v for name, v in shared.items() if name.startswith(("instruments.", "trading.", "folds."))}
         events.begin({"model": model, "seeds": len(scores["seeds"]), **settings}, tags)
         over_jobs = {"mean": summarised(each, np.mean, least=1), "std": spread(each)}
-        metrics = {f"test_{name}_{kind}": v for kind, values in over_jobs.items() for name, v in values.items()}
+        metrics = {
+            f"test_{name}_{kind}": v
+            for kind, values in over_jobs.items()
+            for name, v in values.items()
+            if not name.startswith("sharpe_")
+        }
         verdict = {"verdict": scores["verdict"], "mlflow.note.content": scores["reason"]}
         events.judged(self.judgement.candidates, numbers(scores, "test_") | metrics, verdict)
         events.end([f"{name}.svg" for name in charts])
@@ -180,5 +197,10 @@ def log_result(run: RunFolder) -> None:
     for model, scores in result["models"].items():
         metrics |= numbers({key: scores.get(key) for key in table.HEADLINE}, f"{plain_name(model)}_")
     metrics |= numbers(result["gpu"] or {}, "gpu_")
-    events.judged(result["candidates"], metrics, {"verdict": result["verdict"], "card": result["card"]}, OUTPUTS)
+    events.judged(
+        result["candidates"],
+        metrics,
+        {"verdict": result["verdict"], "cost": f"{result['terms']['cost']:g}", "card": result["card"]},
+        OUTPUTS,
+    )
     events.end([])

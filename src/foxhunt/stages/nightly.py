@@ -4,7 +4,7 @@ import logging
 from dataclasses import asdict
 from typing import Any
 
-from foxhunt.config import Config, flattened
+from foxhunt.config import Config, departures, flattened
 from foxhunt.errors import InputError
 from foxhunt.judging import findings, nightly
 from foxhunt.judging.memory_table import figure
@@ -32,8 +32,9 @@ def run_nightly(
     if epochs < 4:
         raise InputError("A leak shows in 4 epochs or more. Raise --epochs.")
     facts, config = on_this_card(config)
-    # Nothing of the code, of torch or of the profile is in the key: their changes are what is to be caught.
-    key = key_of("nightly", facts["card"], config.tft.hidden_dim, config.tft.batch_size, config.gpu.memory_limit)
+    # The user's own settings start another series. What a profile holds does not: its changes are to be caught.
+    own = {name: value for name, value in departures(config).items() if name.startswith(("dqn.", "tft.", "gpu."))}
+    key = key_of("nightly", facts["card"], config.profile, own)
     series = Series(workspace, experiment_of(config), key)
     baseline, history = series.baseline(), series.history()
     before = baseline["cases"] if baseline else None

@@ -1,6 +1,5 @@
 """A strategy from outside foxhunt, judged as a run's models are."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +21,6 @@ from foxhunt.tracking.follower import tracked
 from foxhunt.trading.orders import Orders, read_orders
 from foxhunt.workspace import Location, Workspace
 
-log = logging.getLogger(__name__)
 UNCANNY_SHARE, UNCANNY_BARS = 0.75, 100
 
 
@@ -60,13 +58,14 @@ def _fill(frozen: Frozen, strategies: dict[tuple[str, int], Orders], file: Locat
         for (name, _), series in held.items()
         if _is_uncanny(series, bars[rows])
     ]
-    for warning in warnings:
-        log.warning("%s", warning)
+    names = list(dict.fromkeys(name for name, _ in held))
     for name, position in {"flat": 0.0, "hold": 1.0}.items():
-        if all(name != model for model, _ in held):
+        if name not in names:
             held[name, 0] = np.full(len(rows), position)
     fold = Fold(rows[:0], rows[:0], rows).to_json() | {"sessions": {"test": days.astype(str).tolist()}}
-    (frozen.run / "folds.json").write_manifest({"folds": [fold], "terms": vars(frozen.terms), "warnings": warnings})
+    (frozen.run / "folds.json").write_manifest(
+        {"folds": [fold], "terms": vars(frozen.terms), "warnings": warnings, "strategies": names}
+    )
     write_tested(frozen, held)
 
 

@@ -1,6 +1,7 @@
 """Freeze the config and the list of input files into a run folder."""
 
 import logging
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -12,7 +13,7 @@ from foxhunt.market.sources import find_sources
 from foxhunt.record import RunFolder
 from foxhunt.stages.extract import dataset_key
 from foxhunt.tracking.store import tracking_uri
-from foxhunt.version import __version__, commit
+from foxhunt.version import __version__, build, commit
 from foxhunt.workspace import Workspace, key_of
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def plan(
     card_table(config.cards)
     sources = find_sources(data, workspace)
     dataset = dataset_key(sources, config)
-    name = key_of(dataset, config.model_dump(mode="json"), __version__, key)[:12]
+    name = key_of(dataset, config.model_dump(mode="json"), build(), key)[:12]
     shelf, stem = {
         "run": ("runs", config.profile),
         "positions": ("runs", kind),
@@ -47,7 +48,11 @@ def plan(
 def begin_record(run: RunFolder, config: Config, inputs: dict[str, Any], tags: dict[str, str]) -> None:
     tracking_uri(run.workspace)
     settings, file = config.model_dump(mode="json"), run / "inputs.json"
-    params = {name: value for name, value in flattened(settings) if value is not None and name.count(".") < 2}
+    params = {
+        name: value
+        for name, value in flattened(settings)
+        if value is not None and re.fullmatch(r"[\w.-]{1,200}", name, re.ASCII)
+    }
     code = {"version": __version__} | ({"commit": found} if (found := commit()) else {})
     with file.lock():
         run_id = file.read_manifest()["id"] if file.exists() else uuid.uuid4().hex

@@ -91,9 +91,16 @@ def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table
     if len(bars) <= needed:
         raise InputError(f"The data gives {len(bars):,} bars of {model.bar}, and the model needs {needed + 1:,}.")
     settled = warm_up_for(seconds) + trader.history
-    first = int(np.searchsorted(bars.ts, start)) if start is not None else settled if len(bars) > settled else needed
+    if start is None:
+        first = settled if len(bars) > settled else needed
+        log.info("The first %s bars warm the features up. To begin sooner, give earlier files too.", f"{first:,}")
+    else:
+        first = int(np.searchsorted(bars.ts, start))
     if not trader.history <= first < len(bars):
-        raise InputError(f"The start must lie between {iso(bars.ts[trader.history])} and {iso(bars.ts[-1])}.")
+        span = f"{iso(bars.ts[trader.history])} and {iso(bars.ts[-1])}"
+        raise InputError(f"The start must lie between {span}. To begin sooner, give earlier files too.")
+    if str(bars.session[first]) <= model.last_seen:
+        log.warning("The model was fitted on data up to %s, so rows until then are no test of it.", model.last_seen)
     if first < settled:
         log.warning("The features settle after %s bars, and only %s come before the start.", settled, first)
 
@@ -107,8 +114,11 @@ def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table
 def _as_data(model: SavedModel, bars: Bars, seconds: int) -> FoldData:
     config, terms = config_for(model, {}), Terms(**model.terms)
     feature_set = FeatureSet({name: v for name, v in model.families.items() if name in model.features.values()})
-    families, codes, volatility = feature_set.load(), [], []
-    for _, rows, inputs in monthly_parts(bars, seconds, feature_set):
+    for name, version in (installed := feature_set.as_installed()).versions.items():
+        if version != model.families[name]:
+            log.warning("The source of the family %s has changed since training. Its values must not have.", name)
+    families, codes, volatility = installed.load(), [], []
+    for _, rows, inputs in monthly_parts(bars, seconds, installed):
         tape, warm_up = Tape(bars[inputs], seconds), rows.start - inputs.start
         features = compute_features(tape, families)
         if missing := [name for name in model.features if name not in features]:

@@ -1,22 +1,23 @@
 """Refit a run's best model on the latest data, register it, and make it the champion if it has earned that."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from foxhunt.config import changed
 from foxhunt.errors import InputError
 from foxhunt.folds import latest_fold
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.judging.tries import Try
-from foxhunt.judging.verdict import EDGE
+from foxhunt.judging.verdict import EDGE, RANKED
 from foxhunt.market.sources import find_sources
 from foxhunt.record import WEIGHTS, EventLog, Job, RunFolder, plain_name
 from foxhunt.stages.compare import compare
 from foxhunt.stages.extract import fill_cache
 from foxhunt.stages.fitting import Fitter, fit, saved_model, seed_of
+from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.tested import Tested
 from foxhunt.stages.workers import Workers
 from foxhunt.tracking.registry import Registry
@@ -25,29 +26,28 @@ from foxhunt.training.fold_data import FoldData, Layout
 from foxhunt.training.loop import Diverged
 from foxhunt.workspace import Location, key_of
 
-log = logging.getLogger(__name__)
-
 
 def promote(
     run: RunFolder, data: Sequence[str], model: str | None, name: str | None, force: bool, device: str | None
 ) -> dict[str, Any]:
-    registry = Registry(run)
+    registry, config = Registry(run), changed(Frozen(run).config, {"gpu.device": device} if device else {})
     compare(run)  # Which counts whatever has been tried since.
     tested, result = Tested(run), run.result()
     model = _chosen(result["models"], tested.frozen.config.models, model)
     symbol, simulated = tested.instrument
     name = name or plain_name(f"foxhunt-{symbol}-{result['data']['bar']}" + "-simulated" * simulated)
-    champion, record = registry.champion(name), Try.of(tested.policies[model])
-    verdict = result["models"][model]["verdict"]
-    earned, reason = deserves(verdict, record, Try(**champion["record"]) if champion else None)
+    champion, book, verdict = registry.champion(name), tested.policies[model], result["models"][model]["verdict"]
+    ours = Try.of(book.at_cost(champion["cost"]) if champion else book)  # Both at the champion's costs.
+    earned, reason = deserves(verdict, ours, Try(**champion["record"]) if champion else None)
 
-    folder, last_seen, idle = _refit(tested, model, data, device)
-    (folder / "record.json").write_manifest({"record": vars(record)})
+    folder, last_seen, idle = _refit(tested, model, data, Accelerator.of(config.gpu))
+    (folder / "record.json").write_manifest({"record": vars(Try.of(book)), "cost": tested.terms.cost})
     events, weights = EventLog(folder), [f"seed-{seed}/{WEIGHTS}" for seed in tested.frozen.seeds]
     events.begin({"model": model, "last_seen": last_seen}, {"kind": "refit", "model": model})
     events.end(["record.json"], model=weights)
     if idle:
-        log.warning("The refitted %s stays flat: on the latest validation range it missed trading.min_t_stat.", model)
+        idleness = "The refit stays flat, since it missed trading.min_t_stat on the latest validation range."
+        earned, reason = False, idleness if earned else f"{reason} {idleness}"
     tags = {
         "model": model,
         "verdict": verdict,
@@ -76,29 +76,33 @@ def deserves(verdict: str, record: Try, champion: Try | None) -> tuple[bool, str
 def _chosen(scores: dict[str, Any], learners: Sequence[str], wanted: str | None) -> str:
     if not learners or (wanted and wanted not in learners):
         raise InputError(f"This run trained {' and '.join(learners) or 'no model'}, and only that can be promoted.")
-    return wanted or max(learners, key=lambda m: (scores[m]["verdict"] == EDGE, scores[m]["sharpe"] or 0.0))
+    return wanted or min(learners, key=lambda m: (RANKED.index(scores[m]["verdict"]), -(scores[m]["sharpe"] or 0.0)))
 
 
-def _refit(tested: Tested, model: str, files: Sequence[str], device: str | None) -> tuple[Location, str, bool]:
+def _refit(tested: Tested, model: str, files: Sequence[str], accelerator: Accelerator) -> tuple[Location, str, bool]:
     """The folder of a model for each seed, the last session that they saw, and whether all of them stay flat."""
     frozen, workspace = tested.frozen, tested.run.workspace
     config, dataset = frozen.config, frozen.dataset
     if files or not dataset.is_built():
         sources = find_sources(files or [source.uri for source in frozen.sources], workspace)
         dataset, _ = fill_cache(sources, config, workspace, Workers())
-    kinds = [(d.summary["symbol"], d.summary["bar"], len(d.names)) for d in (frozen.dataset, dataset)]
+    kinds = [
+        ("simulated " * d.summary["simulated"] + d.summary["symbol"], d.summary["bar"], len(d.names))
+        for d in (frozen.dataset, dataset)
+    ]
     if kinds[0] != kinds[1]:
         raise InputError(
             "The run is on {} at {} with {} features, and this data gives {} at {} with {}.".format(
                 *kinds[0], *kinds[1]
             )
         )
+    if (end := dataset.summary["last"]) < frozen.dataset.summary["last"]:
+        raise InputError(f"This data ends at {end}, before the run's own. Give the latest files with their history.")
     last = tested.split["folds"][-1]
     fold = latest_fold(dataset.bars().session, last["days"]["train"], last["days"]["validation"], config.folds)
     data = FoldData.load(dataset, fold, tested.terms, config.trading)
     last_seen, idle = str(data.bars.session[-1]), []
     folder = tested.run.root / "models" / model / f"refit-{last_seen}-{key_of(dataset.manifest['parts'])[:6]}"
-    accelerator = Accelerator.of(config.gpu.model_copy(update={"device": device} if device else {}))
     with closing(Fitter(model, config, Layout.of([fold], dataset), accelerator)) as fitter:
         for seed in frozen.seeds:
             label = f"{model}, refit of seed {seed}"

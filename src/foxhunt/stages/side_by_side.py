@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foxhunt.config import flattened
 from foxhunt.errors import InputError
 from foxhunt.judging.scores import Book
 from foxhunt.judging.tries import Try
@@ -24,21 +25,32 @@ def side_by_side(runs: Sequence[RunFolder]) -> dict[str, Any]:
     if not len(days):
         spans = ", ".join(f"{t.run.root.name} on {t.bars.session[0]} to {t.bars.session[-1]}" for t in tested)
         raise InputError(f"The runs share no test day: {spans}. Give them the same data and folds.")
-    books = [{model: _on_days(book, days) for model, book in each.policies.items()} for each in tested]
+    cost = max(each.terms.cost for each in tested)  # Or the run that assumed the least would win.
+    books = [{model: _on_days(book, days).at_cost(cost) for model, book in each.policies.items()} for each in tested]
     tried = {t.key: t for ledger in {each.ledger for each in tested} for t in ledger.overlapping(days)}
     # A policy is one try, whether on all of its days or on the shared ones.
     for each, cut in zip(tested, books, strict=True):
         for model, book in each.policies.items():
             if tried.pop(Try.of(book).key, None):
                 tried[Try.of(cut[model]).key] = Try.of(cut[model])
-    rows = []
+    settings = {each: dict(flattened(each.frozen.config.model_dump(mode="json"))) for each in tested}
+    names = {name for own in settings.values() for name in own}
+    differing, rows = {name for name in names if len({str(own.get(name)) for own in settings.values()}) > 1}, []
     for each, cut in zip(tested, books, strict=True):
         judgement = Judgement(cut, list(tried.values()), each.frozen.config.verdict)
         models = {model: book.scores() | judgement.of_model(model) for model, book in cut.items()}
-        rows.append({"run": each.run.root.uri, **judgement.of_run(each.models), "models": models})
+        own = {name: value for name, value in settings[each].items() if name in differing}
+        rows.append(
+            {
+                "run": each.run.root.uri,
+                "settings": own,
+                **judgement.of_run(each.models, each.is_outside),
+                "models": models,
+            }
+        )
     symbol, simulated = tested[0].instrument
     shared = {"first": str(days[0]), "last": str(days[-1]), "sessions": len(days)}
-    return {"data": {"symbol": symbol, "simulated": simulated}, "test": shared, "runs": rows}
+    return {"data": {"symbol": symbol, "simulated": simulated}, "test": shared, "cost": cost, "runs": rows}
 
 
 def _on_days(book: Book, days: Any) -> Book:

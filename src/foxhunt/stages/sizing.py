@@ -21,8 +21,9 @@ from foxhunt.training.synthetic import feature_families
 
 POOLS, TYPE_LABEL = "FOXHUNT_GPU_POOLS", "foxhunt/gpu-type"
 SESSIONS, MOST_SESSIONS = {"D": 1, "W": 5, "M": 22, "Y": 261}, 50_000
-# On an H100 with `production`: seconds to start and compile, and for one epoch over a million bars.
-SET_UP_SECONDS, EPOCH_SECONDS = {"dqn": 35, "tft": 60}, {"dqn": 0.5, "tft": 8.0}
+# As measured on an H200 with `production`, and taken for an H100 too:
+# seconds to start and compile, and for one epoch over a million bars.
+SET_UP_SECONDS, EPOCH_SECONDS = {"dqn": 50, "tft": 95}, {"dqn": 0.3, "tft": 8.5}
 
 
 def pools() -> dict[str, dict[str, str]] | None:

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from foxhunt.arrays import Array
-from foxhunt.config import BASELINE_NAMES
 from foxhunt.features.families.regimes import REGIME_FEATURES
 from foxhunt.judging.scores import Book
 from foxhunt.judging.tries import Ledger
@@ -63,7 +62,9 @@ class Tested:
             book = Book(np.asarray(positions["held"][start : start + len(self.bars)]), self.bars, self.terms, year)
             self.seeds.setdefault(positions["model"][start].as_py(), {})[positions["seed"][start].as_py()] = book
         self.policies = {model: _averaged(list(books.values())) for model, books in self.seeds.items()}
-        self.models = [model for model in self.policies if model not in BASELINE_NAMES] or list(self.policies)
+        self.is_outside = "strategies" in self.split
+        # Those whose verdicts make the run's.
+        self.models: list[str] = self.split.get("strategies") or [*self.frozen.config.models] or [*self.policies]
 
     @property
     def instrument(self) -> tuple[str, bool]:

@@ -5,6 +5,7 @@ import tempfile
 from typing import Any
 
 from mlflow.artifacts import download_artifacts
+from mlflow.exceptions import MlflowException
 
 from foxhunt.errors import InputError
 from foxhunt.record import RunFolder
@@ -50,4 +51,10 @@ class Registry:
 def fetch(uri: str, workspace: Workspace, folder: str) -> Location:
     """The files of a models:/ or runs:/ URI. None of them is run."""
     with connected(workspace):
-        return Location(download_artifacts(uri, dst_path=folder))
+        try:
+            return Location(download_artifacts(uri, dst_path=folder))
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            cure = "Give the URI that `foxhunt promote` printed. A champion takes an edge, or --force."
+            raise InputError(f"{uri} is not in MLflow: {error.message.rstrip('.')}. {cure}") from None

@@ -20,7 +20,7 @@ from foxhunt.workspace import Location
 
 log = logging.getLogger("foxhunt.tracking")
 CURSOR, RUN_TAG, JOB_TAG = "foxhunt.events", "foxhunt.id", "foxhunt.job"
-INHERITED = ("profile", "symbol", "bar", "simulated", "dataset", "version", "commit")
+INHERITED = ("profile", "symbol", "bar", "simulated", "features", "families", "dataset", "version", "commit")
 PARENT = ""
 MAX_PARAM_LENGTH = 500
 SECONDS_BETWEEN_PASSES = 5

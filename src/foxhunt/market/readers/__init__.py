@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from foxhunt.errors import InputError
@@ -73,7 +74,7 @@ def _read(name: str, opener: Opener, options: ReadOptions) -> Decoded:
     if reader is None:
         raise InputError(f"{name}: unknown kind of file. foxhunt reads {', '.join(READERS)}, plain, .gz, .bz2 or .zst.")
     try:
-        return reader(partial(unpacked, opener), options)
+        return _in_our_time(reader(partial(unpacked, opener), options))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except NotImplementedError as error:
@@ -82,6 +83,17 @@ def _read(name: str, opener: Opener, options: ReadOptions) -> Decoded:
         raise
     except (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{name} is truncated or corrupt ({str(error)[:200]}). Copy or download it again.") from None
+
+
+def _in_our_time(decoded: Decoded) -> Decoded:
+    """A flipped bit in a binary file can move a bar by centuries."""
+    years = (
+        np.asarray(decoded.table["ts"]).astype("datetime64[ns]").astype("datetime64[Y]") if len(decoded.table) else []
+    )
+    for year in np.unique(years):
+        if not 1900 <= 1970 + year.astype(int) < 2200:
+            raise InputError(f"it has a bar in the year {year}, and so is corrupt. Copy or download it again.")
+    return decoded
 
 
 def _open_member(archive: zipfile.ZipFile, name: str) -> pa.NativeFile:

@@ -40,5 +40,6 @@ def _by_role(batches: Iterable[pa.RecordBatch], roles: dict[str, str] | dict[str
     done = 0
     for batch in batches:
         table = pa.table({role: batch.column(column) for role, column in roles.items()})
+        table.validate(full=True)  # Text that is not UTF-8, and offsets that lead nowhere.
         yield Rows(table, done + 1 + np.arange(len(table)))
         done += len(table)
