@@ -53,3 +53,8 @@ def bucket(tmp_path, monkeypatch):
 
     with s3_bucket(tmp_path, monkeypatch) as location:
         yield location
+
+
+def pytest_collection_modifyitems(items):
+    """The image takes minutes, and would otherwise leave one core idle at the end."""
+    items.sort(key=lambda item: item.path.name != "test_image.py")

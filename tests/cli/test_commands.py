@@ -89,6 +89,7 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_a_new_run_takes_over_training_that_its_settings_do_not_change_and_survives_a_lost_cache(market, workspace):
     first = foxhunt_json("run", market, *flags(TINY), "--models", "dqn")
     command = "run", market, *flags(TINY | {"verdict.min_sharpe": 2}), "--models", "dqn", "--json"

@@ -104,6 +104,7 @@ def test_train_takes_the_familiar_flags(market, tmp_path):
     assert (tmp_path / "kept/dqn/fold-0/seed-0/checkpoint.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_vram_on_a_cpu_times_each_mode_and_measures_no_memory():
     small = "--hidden-dim 8 --batch-size 4 --epochs 2 --steps 2 --set tft.lookback=2 --device cpu".split()  # noqa: SIM905
     result = foxhunt_json("vram", *small)

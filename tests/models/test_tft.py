@@ -163,7 +163,7 @@ def test_training_for_int8_sees_the_network_that_is_exported():
     learner = begun(SMALL.model_copy(update={"qat": True}))
     exported, state = learner.network.frozen(int8=True), torch.get_rng_state()
     learner.network, network = exported, learner.network
-    expected = learner._loss(torch.randint(2**62, (2,)))
+    expected = learner._loss(*learner._gather(torch.randint(2**62, (2,))))
     learner.network = network
     torch.set_rng_state(state)
     torch.testing.assert_close(trained(learner, 1)[0][0], expected, rtol=1e-6, atol=0)

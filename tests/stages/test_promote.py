@@ -27,6 +27,7 @@ def test_the_alias_moves_only_for_an_edge_that_wins_on_the_shared_days(verdict, 
     assert deserves(verdict, record("abc", [-50, 1, 2]), champion)[0] is expected
 
 
+@pytest.mark.slow
 def test_with_no_edge_a_model_is_registered_and_only_force_makes_it_champion(copied, market, workspace):
     plain, forced = (foxhunt_json("promote", copied.root.name, "--model=dqn", *more) for more in ([], ["--force"]))
     assert [(p["version"], p["champion"], p["last_seen"]) for p in (plain, forced)] == [

@@ -31,9 +31,7 @@ def compare(
     if positions:
         return emit(judge_positions(Location.of(positions), runs, *common.load()).result(), common.json, show_result)
     if common.given() or common.profile or common.config:
-        raise InputError(
-            "A run is judged by the settings that it was made with. Only --positions takes settings, a profile or a device."
-        )
+        raise InputError("A run keeps the settings that it was made with. Only --positions takes others, or a device.")
     folders = list(dict.fromkeys(RunFolder.find(name, Workspace.at(common.workspace)) for name in runs))
     if len(folders) == 1:
         return emit(pod.compare(folders[0].root.uri), common.json, show_result)
@@ -57,7 +55,7 @@ def _show_side_by_side(content: dict[str, Any]) -> None:
     headings = ["Run", "Model", *map(table.heading, table.HEADLINE), "Verdict"]
     show_table(headings, rows, left=(0, 1, len(headings) - 1))
     stdout.print(
-        f"\nAll are counted at the highest of their costs, {content['cost']:.2f} a side. Equal baselines are listed once."
+        f"\nAll are counted at their highest cost, {content['cost']:.2f} a side. Equal baselines are listed once."
     )
     for run in content["runs"]:
         stdout.print(f"{PurePosixPath(run['run']).name}: {run['verdict']}. {run['reason']}")

@@ -87,9 +87,8 @@ def _read(name: str, opener: Opener, options: ReadOptions) -> Decoded:
 
 def _in_our_time(decoded: Decoded) -> Decoded:
     """A flipped bit in a binary file can move a bar by centuries."""
-    years = (
-        np.asarray(decoded.table["ts"]).astype("datetime64[ns]").astype("datetime64[Y]") if len(decoded.table) else []
-    )
+    ts = np.asarray(decoded.table["ts"] if "ts" in decoded.table.column_names else [], "datetime64[ns]")
+    years = ts.astype("datetime64[Y]")
     for year in np.unique(years):
         if not 1900 <= 1970 + year.astype(int) < 2200:
             raise InputError(f"it has a bar in the year {year}, and so is corrupt. Copy or download it again.")
