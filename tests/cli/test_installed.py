@@ -30,5 +30,5 @@ def test_from_a_wheel_and_from_a_git_url(tmp_path):
         shutil.rmtree(tmp_path / "workspace", ignore_errors=True)
         assert "Verdict:" in run(foxhunt, "demo", "--days=9", *flags(TINY)).stdout
         assert json.loads(run(foxhunt, "submit", "s3://a/b", "--dry-run", "--json").stdout)["card"]["name"] == "a5000"
-    for extra, command in {"cluster": ["schedule"], "tune": ["tune", "dqn", "x"]}.items():
+    for extra, command in {"cluster": ["schedule", "--image=x:1"], "tune": ["tune", "dqn", "x"]}.items():
         assert f"pip install 'foxhunt[{extra}]'" in run(foxhunt, *command, status=2).stderr
