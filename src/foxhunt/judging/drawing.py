@@ -3,7 +3,7 @@
 import functools
 import io
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import cycle
 from typing import Any, ParamSpec
 
@@ -51,8 +51,8 @@ def canvas(height: float) -> Figure:
     return Figure(figsize=(9.6, height), layout="constrained")
 
 
-def colours(names: Iterable[str]) -> dict[str, str]:
-    spare = cycle(SPARE)
+def colours(names: Collection[str]) -> dict[str, str]:
+    spare = cycle([colour for colour in SPARE if colour not in map(COLOURS.get, names)])
     return {name: COLOURS.get(name) or next(spare) for name in names}
 
 
