@@ -1,8 +1,10 @@
-"""Where a KFP task runs, and what it is told of the cluster."""
+"""Where a KFP task runs, what it is told of the cluster, and the tasks that the pipelines share."""
 
 from kfp import dsl, kubernetes
 
 from components.close import close
+from components.extract import extract
+from components.split import split
 from foxhunt.cluster.pods import CLIENT_LABEL, GPU, NAME, PODS, REQUIRED_SETTINGS, SECRETS, SETTINGS, USER
 
 SUBMISSION = dsl.PIPELINE_JOB_ID_PLACEHOLDER
@@ -31,6 +33,13 @@ def placed(task: dsl.PipelineTask, image: str, nodes: dict | None = None) -> dsl
         task.set_cpu_limit(str(pod.cpu))  # Dask starts a thread for each core that it may use.
     # KFP's cache looks at parameters, not at the data behind a URI. foxhunt's own cache knows the content.
     return task.set_caching_options(False)
+
+
+def prepared(planned: dsl.PipelineTask, image: str) -> tuple[str, list[str]]:
+    """Plan, extract and split. It gives the run, and the items of the GPU tasks."""
+    run = placed(planned, image).outputs["run"]
+    extracted = placed(extract(run=run), image)
+    return run, placed(split(run=run), image).after(extracted).output
 
 
 def closing(image: str) -> dsl.ExitHandler:

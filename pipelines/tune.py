@@ -1,11 +1,9 @@
 from kfp import dsl
 
-from components.extract import extract
 from components.plan import plan
-from components.split import split
 from components.tune import conclude, search
 from foxhunt.cluster.pods import IMAGE
-from pipelines.placement import SUBMISSION, closing, placed
+from pipelines.placement import SUBMISSION, closing, placed, prepared
 
 
 @dsl.pipeline(name="foxhunt-tune")
@@ -49,8 +47,7 @@ def tune(
             submission=SUBMISSION,
             trials=trials,
         )
-        run = placed(planned, image).outputs["run"]
-        extracted = placed(extract(run=run), image)
-        with dsl.ParallelFor(placed(split(run=run), image).after(extracted).output) as worker:
+        run, workers = prepared(planned, image)
+        with dsl.ParallelFor(workers) as worker:
             searched = placed(search(worker=worker, trials=trials), image, planned.outputs["nodes"])
         placed(conclude(run=run), image).after(searched)

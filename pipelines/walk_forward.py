@@ -1,12 +1,10 @@
 from kfp import dsl
 
 from components.compare import compare
-from components.extract import extract
 from components.plan import plan
-from components.split import split
 from components.train import train
 from foxhunt.cluster.pods import IMAGE
-from pipelines.placement import SUBMISSION, closing, placed
+from pipelines.placement import SUBMISSION, closing, placed, prepared
 
 
 @dsl.pipeline(name="foxhunt-walk-forward")
@@ -49,8 +47,7 @@ def walk_forward(
             device=device,
             submission=SUBMISSION,
         )
-        run = placed(planned, image).outputs["run"]
-        extracted = placed(extract(run=run), image)
-        with dsl.ParallelFor(placed(split(run=run), image).after(extracted).output) as shard:
+        run, shards = prepared(planned, image)
+        with dsl.ParallelFor(shards) as shard:
             trained = placed(train(shard=shard), image, planned.outputs["nodes"])
         placed(compare(run=run), image).after(trained)

@@ -107,14 +107,18 @@ def _flat(content: Mapping[str, Any]) -> dict[str, Any]:
     return {re.sub(r"^(instruments\.)([^.]+)", lambda m: m[1] + m[2].upper(), key): v for key, v in flattened(content)}
 
 
+def settings_of(config: Config) -> dict[str, Any]:
+    return dict(flattened(config.model_dump(mode="json")))
+
+
 def departures(config: Config) -> dict[str, Any]:
     """The settings that differ from the profile's."""
-    preset, own = (dict(flattened(each.model_dump(mode="json"))) for each in (load_config(config.profile), config))
+    preset, own = settings_of(load_config(config.profile)), settings_of(config)
     return {key: value for key, value in own.items() if value != preset.get(key)}
 
 
 def changed(config: Config, settings: Mapping[str, Any]) -> Config:
-    return validated(_nested(dict(flattened(config.model_dump(mode="json"))) | dict(settings)))
+    return validated(_nested(settings_of(config) | dict(settings)))
 
 
 def validated(content: Mapping[str, Any]) -> Config:

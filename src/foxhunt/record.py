@@ -15,6 +15,7 @@ from foxhunt.workspace import Location, Workspace, key_of
 
 WEIGHTS = "model.safetensors"
 LOSSES = "training_losses.csv"
+TUNED = "tuned.toml"
 POSITIONS, TEST_BARS = "positions.parquet", "test_bars.parquet"
 OUTPUTS = ["config.json", "result.json", "report.html", POSITIONS]
 SHELVES = ("runs", "tunings", "checks")  # The workspace's folders of records.

@@ -53,13 +53,13 @@ def config(common: Common) -> None:
 
     Example: foxhunt config --profile production --set tft.epochs=3
     """
-    from foxhunt.config import flattened, layers_of
+    from foxhunt.config import layers_of, settings_of
     from foxhunt.errors import redacted
     from foxhunt.market.instruments import instrument_of
 
     chosen, workspace = common.load()
     sources = {key: name for name, layer in layers_of(common.profile, common.config, common.given()) for key in layer}
-    values = dict(flattened(chosen.model_dump(mode="json")))
+    values = settings_of(chosen)
     for root in chosen.instruments:
         terms = {f"instruments.{root}.{name}": v for name, v in vars(instrument_of(root, chosen.instruments)).items()}
         values |= {key: value for key, value in terms.items() if key in values}

@@ -88,6 +88,11 @@ class Dataset:
         return dict(self.manifest["summary"])
 
     @property
+    def instrument(self) -> tuple[str, bool]:
+        """Its root, and whether the market is simulated."""
+        return self.summary["symbol"], self.summary["simulated"]
+
+    @property
     def names(self) -> list[str]:
         return list(self.manifest["features"])
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foxhunt.judging.tries import Try
-from foxhunt.record import RunFolder
+from foxhunt.record import TUNED, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.tested import Tested
 
 
 def caveats(tested: Tested, tried: Sequence[Try]) -> list[str]:
-    found, days = [*tested.split.get("warnings", []), *_tunings(tested)], np.unique(tested.bars.session).astype(str)
+    found, days = [*tested.split.get("warnings", []), *_tunings(tested)], {*np.unique(tested.bars.session).astype(str)}
     if not tested.terms.cost:
         found.append("Trading costs nothing in this run, so its figures are before costs.")
-    if longer := [len(each.sessions) for each in tried if {*days} < {*each.sessions}]:
+    if longer := [len(each.sessions) for each in tried if days < {*each.sessions}]:
         found.append(
             f"These {len(days)} test days are part of {max(longer)} that were scored before. "
             "If they were chosen after seeing that, the verdict is too kind."
@@ -25,9 +25,9 @@ def caveats(tested: Tested, tried: Sequence[Try]) -> list[str]:
 def _tunings(tested: Tested) -> Iterator[str]:
     """Settings can be copied by hand, and so lose the day that `run` would refuse them by."""
     for tuning in RunFolder.all_in(tested.run.workspace, ["tunings"]):
-        if (tuning / "tuned.toml").exists():
+        if (tuning / TUNED).exists():
             other, seen = Frozen(tuning), tuning.output_of("split", "folds.json")["folds"][0]["sessions"]
-            same = (other.dataset.summary["symbol"], other.dataset.summary["simulated"]) == tested.instrument
+            same = other.dataset.instrument == tested.instrument
             overlap = seen["validation"][1] >= str(tested.bars.session[0]) and seen["train"][0] <= str(
                 tested.bars.session[-1]
             )

@@ -25,15 +25,19 @@ def vram_shape(batch: int | None = None) -> dict[str, int]:
     return {"tft.batch_size": 32, "tft.hidden_dim": 256, "tft.run_length": math.gcd(batch or 32, 8)}
 
 
+def figures_of(cases: Mapping[str, Any]) -> dict[str, float]:
+    """Each number as CASE.PATH, which is how MLflow holds it."""
+    return {name: value for name, value in flattened(cases) if type(value) in (int, float)}
+
+
 @dataclass(frozen=True)
 class Check:
     run: RunFolder
 
     def finish(self, result: Mapping[str, Any], tags: dict[str, str] | None = None, files: Sequence[str] = ()) -> None:
         (self.run / "result.json").write_manifest(dict(result))
-        numbers = {name: value for name, value in flattened(result.get("cases", {})) if type(value) in (int, float)}
         events = self.run.events()
-        events.metrics("result", numbers)
+        events.metrics("result", figures_of(result.get("cases", {})))
         events.end(["config.json", "result.json", *files], tags, failed=result.get("passed") is False)
 
     def result(self) -> dict[str, Any]:

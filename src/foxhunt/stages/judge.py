@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt.config import departures, flattened, format_settings
+from foxhunt.config import departures, format_settings, settings_of
 from foxhunt.features.families.regimes import REGIMES
 from foxhunt.gpu.cards import card_called, card_table
 from foxhunt.judging import table
@@ -84,7 +84,8 @@ class Findings:
         }
 
     def _gpu_bill(self, jobs: list[dict[str, Any]]) -> Scores | None:
-        cards = [card_called(job["card"], card_table(self.config.cards)) for job in jobs]
+        known = card_table(self.config.cards)
+        cards = [card_called(job["card"], known) for job in jobs]
         costs = [c.price * job["held_seconds"] / 3600 for c, job in zip(cards, jobs, strict=True) if c and c.price]
         seconds = sum(job["held_seconds"] for job in jobs)
         return {"seconds": seconds, "cost": sum(costs) if len(costs) == len(jobs) else None} if jobs else None
@@ -149,7 +150,7 @@ class Findings:
             for model, jobs in learners.items()
         }
         drawn |= {f"{model}/{name}": svg for model, own in explained.items() for name, svg in own.items()}
-        settings = dict(flattened(self.config.model_dump(mode="json")))
+        settings = settings_of(self.config)
         about = {"settings": settings, "files": self.inputs["files"], "command": self._command()}
         (self.run / "report.html").write(report.render("run.html", drawn, result=result, explained=explained, **about))
         return explained

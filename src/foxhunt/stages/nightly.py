@@ -4,13 +4,13 @@ import logging
 from dataclasses import asdict
 from typing import Any
 
-from foxhunt.config import Config, departures, flattened
+from foxhunt.config import Config, departures
 from foxhunt.errors import InputError
 from foxhunt.judging import findings, nightly
 from foxhunt.judging.memory_table import figure
 from foxhunt.judging.report import render
 from foxhunt.judging.trend import trend_chart
-from foxhunt.stages.checks import checking, experiment_of
+from foxhunt.stages.checks import checking, experiment_of, figures_of
 from foxhunt.stages.probe import Case
 from foxhunt.stages.vram import measured, on_this_card
 from foxhunt.tracking.checks import SERIES, Series, pinning
@@ -63,14 +63,10 @@ def run_nightly(
             "findings": found,
             "cases": cases,
         }
-        trend = trend_chart([*history, _numbers(cases)], _numbers(before or {}), list(cases))
+        trend = trend_chart([*history, figures_of(cases)], figures_of(before or {}), list(cases))
         rows = sorted(findings.rows(found), key=lambda row: row[-1] != "FAILED")
         (check.run / "report.html").write(
             render("nightly.html", {"trend": trend}, result=result, headings=findings.HEADINGS, rows=rows)
         )
         check.finish(result, {"sound": str(not faults).lower()} | (pinning() if pins else {}), ["report.html"])
     return check.result() | {"report": (check.run / "report.html").uri}
-
-
-def _numbers(cases: nightly.Cases) -> dict[str, float]:
-    return {name: value for name, value in flattened(cases) if type(value) in (int, float)}

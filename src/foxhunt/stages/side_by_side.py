@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt.config import flattened
+from foxhunt.config import settings_of
 from foxhunt.errors import InputError
 from foxhunt.judging.scores import Book
 from foxhunt.judging.tries import Try
@@ -33,7 +33,7 @@ def side_by_side(runs: Sequence[RunFolder]) -> dict[str, Any]:
         for model, book in each.policies.items():
             if tried.pop(Try.of(book).key, None):
                 tried[Try.of(cut[model]).key] = Try.of(cut[model])
-    settings = {each: dict(flattened(each.frozen.config.model_dump(mode="json"))) for each in tested}
+    settings = {each: settings_of(each.frozen.config) for each in tested}
     names = {name for own in settings.values() for name in own}
     differing, rows = {name for name in names if len({str(own.get(name)) for own in settings.values()}) > 1}, []
     for each, cut in zip(tested, books, strict=True):

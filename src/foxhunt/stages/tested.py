@@ -62,15 +62,9 @@ class Tested:
             book = Book(np.asarray(positions["held"][start : start + len(self.bars)]), self.bars, self.terms, year)
             self.seeds.setdefault(positions["model"][start].as_py(), {})[positions["seed"][start].as_py()] = book
         self.policies = {model: _averaged(list(books.values())) for model, books in self.seeds.items()}
-        self.is_outside = "strategies" in self.split
+        self.instrument, self.is_outside = self.frozen.dataset.instrument, "strategies" in self.split
         # Those whose verdicts make the run's.
         self.models: list[str] = self.split.get("strategies") or [*self.frozen.config.models] or [*self.policies]
-
-    @property
-    def instrument(self) -> tuple[str, bool]:
-        """Its root, and whether the market is simulated."""
-        summary = self.frozen.dataset.summary
-        return summary["symbol"], summary["simulated"]
 
     @property
     def ledger(self) -> Ledger:

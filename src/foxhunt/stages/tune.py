@@ -12,7 +12,7 @@ from foxhunt.config import Config, as_toml, changed, departures
 from foxhunt.errors import InputError, redacted, requiring
 from foxhunt.folds import Fold
 from foxhunt.models.spaces import SPACES
-from foxhunt.record import EventLog, RunFolder
+from foxhunt.record import TUNED, EventLog, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.plan import plan
 from foxhunt.tracking.follower import tracked
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 STORAGE = "FOXHUNT_OPTUNA_STORAGE"
-TUNED = "tuned.toml"
 ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
 
 
