@@ -48,7 +48,9 @@ ROWS = {
     "action_taken": (TAKEN, "defaults"),
     "n_step 3": (TAKEN | {"n_step": 3}, "action_taken"),
     "reward by trade": (TAKEN | {"reward": "trade"}, "action_taken"),
-    "her future": (TAKEN | {"her": "future"}, "action_taken"),
+    **{f"her {how}": (TAKEN | {"her": how}, "action_taken") for how in ("future", "final", "random")},
+    "cql 0.01, action_taken": (TAKEN | {"cql": 0.01}, "action_taken"),
+    "iql, action_taken": (TAKEN | {"iql": True}, "action_taken"),
 }
 
 

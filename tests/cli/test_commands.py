@@ -81,7 +81,7 @@ def test_bad_input_is_one_message_and_status_2(args, message, market):
 def test_cuda_fails_and_auto_warns_without_a_gpu(market):
     command = "train", "dqn", market, *flags(TINY), "--device"
     assert "The device is set to cuda, but" in foxhunt(*command, "cuda", status=2).stderr
-    assert "warning: Training on the CPU, because" in foxhunt(*command, "auto").stderr
+    assert "warning: Running on the CPU, because" in foxhunt(*command, "auto").stderr
 
 
 def test_help_imports_nothing_heavy():

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from benchmarks.shared import EVERY_OPTION
+from foxhunt.gpu import memory
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.config import GpuConfig
 from foxhunt.gpu.graphs import CapturedStep
@@ -34,7 +35,6 @@ def on_gpu(config, data=None, graphs=True, compile=True, precision="auto", **pla
 def test_replay_equals_eager_execution_and_serves_every_fold(model, compiled):
     second = random_fold(4000, 20, seed=2)
     eager = on_gpu(CONFIGS[model], second, graphs=False, compile=compiled)
-    trained(eager, 1)  # The first call compiles, and tunes kernels.
     expected, again = (eager.begin(second, seed=3) and trained(eager, 20) for _ in range(2))
     torch.testing.assert_close(again, expected, rtol=0, atol=0, msg=lambda said: f"With no graph at all: {said}")
     captured = on_gpu(CONFIGS[model], compile=compiled)
@@ -76,6 +76,7 @@ def test_checkpointing_accumulation_and_streaming_work_together_in_every_precisi
 def test_streamed_data_takes_nothing_of_the_card_and_gives_the_same_bits(model):
     data, results, sizes = random_fold(400_000, 200), [], []
     for streamed in (False, True):
+        memory.release()  # Or what earlier learners held might be freed in between.
         before = torch.cuda.memory_allocated()
         learner = on_gpu(CONFIGS[model], data, compile=False, graphs=False, streamed=streamed)
         sizes.append(torch.cuda.memory_allocated() - before)

@@ -8,7 +8,7 @@ from foxhunt import InputError
 from foxhunt.config import load_config
 from foxhunt.gpu import leaks, memory, monitor
 from foxhunt.gpu.accelerator import Accelerator, precision_for
-from foxhunt.gpu.planner import Footprint, plan_memory
+from foxhunt.gpu.planner import Footprint, plan_memory, step_down
 from foxhunt.stages.fitting import Fitter
 from foxhunt.training.synthetic import layout_of, random_fold
 from tests.support import CPU, needs_gpu, trained
@@ -49,6 +49,19 @@ def test_replay_may_take_seventy_percent_and_is_lowered_only_if_it_must():
 def test_what_cannot_fit_is_refused_with_the_size_that_would():
     with pytest.raises(InputError, match="Training needs at least"):
         plan_memory(NEED, 150)
+
+
+def test_a_batch_that_cannot_be_divided_is_refused_with_one_that_can():
+    with pytest.raises(InputError, match="One of 2,048 would fit"):
+        plan_memory(replace(NEED, batch=8 * 257), 300)
+
+
+def test_stepping_down_goes_on_to_the_smallest_plan_however_little_that_saves():
+    need = replace(NEED, working=lambda micro, checkpointing: 10_000 + micro - checkpointing)
+    smallest = step_down(need, plan_memory(need, 20_000), 20_000, None, True)
+    assert (smallest.micro_batch, smallest.checkpointing, smallest.streamed) == (8, True, True)
+    with pytest.raises(InputError, match="ran out even with the smallest plan"):
+        step_down(need, smallest, 20_000, None, True)
 
 
 def test_precision_follows_what_the_card_can_do():

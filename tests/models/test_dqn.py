@@ -127,3 +127,13 @@ def test_sensitivity_names_the_family_that_holds_the_signal():
         moved = {family: moves[measure] for family, moves in explanation["sensitivity"].items()}
         assert moved.pop("family4") > 5 * max(moved.values())
     assert np.corrcoef(np.transpose(explanation["predicted_and_realised"]))[0, 1] > 0.95
+
+
+def test_sizes_that_a_small_replay_lowers_are_warned_of(caplog):
+    begun(config(), random_fold(20_000, 3))
+    assert not caplog.text
+    begun(config(episodes=1000, replay_size=2000, min_replay=2000), random_fold(20_000, 3))
+    assert (
+        "32 episodes of 62 bars, where 1,000 of 256 are wanted. So an epoch has 3 updates, and not 500" in caplog.text
+    )
+    assert "starts from 1,984 entries" in caplog.text

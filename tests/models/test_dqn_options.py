@@ -7,10 +7,11 @@ import torch
 from benchmarks.shared import EVERY_OPTION
 from foxhunt import InputError
 from foxhunt.config import load_config
-from foxhunt.models.dqn import dueling, her, vaccine
+from foxhunt.models.dqn import her, vaccine
 from foxhunt.models.dqn.attention import GroupAttention
 from foxhunt.models.dqn.config import DqnConfig
 from foxhunt.models.dqn.n_step import path_from
+from foxhunt.models.dqn.priorities import UNIT
 from foxhunt.training.synthetic import random_fold
 from tests.models.test_dqn import COST, config, markov_market, settle, with_moves
 from tests.support import begun, trained
@@ -60,8 +61,33 @@ def test_a_goal_pays_once_when_it_is_reached():
     assert [values.tolist() for values in pursuit] == [[2, 1, 0.5, 0], [0, 0, 1, 0], [1, 0.5, 0, 0]]
 
 
+def test_the_bonus_is_learned_from_and_the_network_is_told_the_goal():
+    learner, slots = collected(her="final", her_share=0, her_goal=1.0)
+    profit, reward = (learner.replay.columns[name][: len(slots)] for name in ("profit", "reward"))
+    crosses, draws = (profit >= 1) & (learner.replay.read_before("profit", slots) < 1), torch.rand(len(slots), 3)
+    lesson = learner.objective._along_path(slots, draws, None)  # The network still says 0.
+    assert crosses.any()
+    torch.testing.assert_close(lesson.wanted.flatten(), reward + crosses)
+    told = []
+    learner.network.register_forward_pre_hook(lambda _, inputs: told.append(inputs[2]))
+    learner.objective(slots, torch.ones(len(slots)), draws, None)
+    torch.testing.assert_close(told[-1], (1 - profit + reward).clamp(min=0), atol=1e-4, rtol=0)
+
+
 def test_a_dueling_heads_value_is_the_mean_of_its_actions():
-    assert dueling.combined(torch.tensor([5.0, 1, 2, 6])).tolist() == [3, 4, 8]
+    learner = begun(config(dueling=True))
+    learner.network.head.bias.data[:4] = torch.tensor([5.0, 1, 2, 6])
+    assert learner.trader.worth(range(1)).tolist() == [[3, 4, 8]]
+
+
+def test_the_quantile_loss_sets_the_priorities():
+    learner, _ = collected(iqn=True, priority_alpha=1)
+    seen, objective = [], learner.loss
+    learner.loss = lambda slots, *rest: seen.append((slots, objective(slots, *rest))) or seen[-1][1]
+    learner.update()
+    ((slots, (_, error)),) = seen
+    assert error.std() > 0.1
+    torch.testing.assert_close(learner.replay.priorities.slots[slots] / UNIT, error + 0.1, atol=1e-3, rtol=0)
 
 
 def test_cql_lowers_the_actions_that_the_replay_does_not_hold():
@@ -81,6 +107,13 @@ def test_iql_learns_the_expectile_of_the_replays_actions(expectile):
     assert value.item() == pytest.approx(expected, abs=0.05)
 
 
+def test_iql_bootstraps_from_its_value_function():
+    learner, rows = begun(config(iql=True)), torch.arange(5)
+    learner.target.state_head.bias.data[:3] = value = torch.tensor([1.0, 2, 3])
+    wanted = learner.objective._of_all(rows, None).wanted[:, 0]
+    torch.testing.assert_close(wanted, learner.market.rewards(rows) + 0.9 * value)
+
+
 def test_a_familys_token_reads_that_family_alone_and_attention_mixes_them():
     attention, x = GroupAttention(["a", "b", "a", "c"], 8), torch.randn(1, 8)
     moved = x + torch.eye(8)[1]
@@ -88,11 +121,19 @@ def test_a_familys_token_reads_that_family_alone_and_attention_mixes_them():
     assert (attention(x) != attention(moved)).view(3, -1).any(1).all()
 
 
+def test_attention_reaches_the_values_and_is_learned():
+    learner = begun(config(attention=True))
+    trained(learner, 3)
+    learner.network(learner.market.codes[:9], learner.market.cost[:9]).worth.sum().backward()
+    assert learner.network.attention.project.weight.grad.any()
+
+
 def test_spectral_norm_keeps_the_largest_singular_value_at_one_through_training():
     learner = begun(config(spectral_norm=True, hidden_dims=[16, 16], learning_rate=0.003), markov_market(3000))
     trained(learner, 100)
     for layer in learner.network.trunk:
-        assert torch.linalg.matrix_norm(layer.normalised(), 2).item() == pytest.approx(1, abs=0.05)
+        applied = layer(torch.eye(layer.in_features)) - layer.bias
+        assert torch.linalg.matrix_norm(applied, 2).item() == pytest.approx(1, abs=0.05)
 
 
 def test_in_a_pure_regime_only_its_own_head_counts_and_errors_are_evened_out():
@@ -104,6 +145,9 @@ def test_in_a_pure_regime_only_its_own_head_counts_and_errors_are_evened_out():
     regimes, rows = learner.network.regimes, torch.tensor([0, 50, 100])
     scale = regimes.error_scale(regimes(learner.market.codes[rows]))
     assert (scale[0] / scale[2]).item() == pytest.approx(16, rel=0.3)
+    slot = torch.isin(learner.replay.columns["row"], torch.arange(105, 145)).nonzero()[:1, 0]  # A volatile bar.
+    loss, error = learner.objective(slot, torch.ones(1), None, None)
+    assert (loss / error).item() == pytest.approx(scale[2].item(), rel=1e-3)
     before = learner.trader.worth(range(101))[rows]
     learner.network.head.bias.data[3:6] += 1
     np.testing.assert_allclose(learner.trader.worth(range(101))[rows] - before, [[0] * 3, [1] * 3, [0] * 3], atol=1e-3)
@@ -113,6 +157,16 @@ def test_the_vaccine_removes_only_the_opposing_part():
     other = [torch.tensor([1.0]), torch.tensor([0.0])]
     for ours, expected in {(-2.0, 3.0): [0, 3], (2.0, 3.0): [2, 3]}.items():
         assert [x.item() for x in vaccine.without_conflict(torch.tensor(ours).split(1), other)] == expected
+
+
+def test_the_optimizer_gets_what_the_vaccine_leaves(monkeypatch):
+    learner, stepped = collected(vaccine=True)[0], []
+    monkeypatch.setattr(
+        learner.optimizer, "take_gradients", iter([[torch.eye(2)[0]], [torch.tensor([-2.0, 3])]]).__next__
+    )
+    monkeypatch.setattr(learner.optimizer, "step", stepped.extend)
+    learner.vaccinated()
+    assert stepped[0].tolist() == [0, 3]
 
 
 def test_the_vaccine_comes_every_tenth_step_from_a_stretch_of_its_own():
@@ -131,12 +185,14 @@ def test_the_vaccine_comes_every_tenth_step_from_a_stretch_of_its_own():
 
 def test_the_learning_rate_follows_validation_after_five_epochs_and_by_three_times_at_most():
     learner = settle(begun(config(adaptive_learning_rate=True), markov_market()), 50)
+    learner.optimizer.reset()
     rates = []
-    for epoch, sign in [(4, 1), (5, 1), (6, -1)]:
+    for epoch, sign in [(4, 1), (5, 1), (6, -1), (7, 0)]:
         learner.network.head.weight.data *= sign
+        learner.network.head.bias.data *= abs(sign)  # With 0 it stays flat, and has no Sharpe to follow.
         learner.validate(epoch)
         rates.append(learner.progress()["learning_rate"])
-    assert rates == pytest.approx([0.01, 0.03, 0.01 / 3], rel=0.01)
+    assert rates == pytest.approx([0.01, 0.03, 0.01 / 3, 0.01 / 3], rel=0.01)
 
 
 @pytest.mark.parametrize("options", [{}, EVERY_OPTION], ids=["plain", "every option"])
@@ -152,6 +208,8 @@ def test_accumulation_and_checkpointing_change_nothing(options):
         ({"dqn.reward": "trade"}, "needs dqn.learn_from=action_taken"),
         ({"dqn.her": "final"}, "needs dqn.learn_from=action_taken"),
         ({"dqn.cvar": 0.5}, "does nothing unless dqn.iqn"),
+        ({"dqn.priority_alpha": 0, "dqn.priority_beta": 0.5}, "does nothing unless dqn.priority_alpha"),
+        ({"dqn.adaptive_learning_rate": True, "dqn.epochs": 5}, "does nothing unless dqn.epochs is above 5"),
         ({"dqn.regime_heads": True, "features.set": "core"}, "needs the regime features"),
         ({"dqn.batch_size": 10_000}, "less than or equal to 8192"),
     ],

@@ -1,5 +1,6 @@
 """A saved model, used away from its run."""
 
+import logging
 import shutil
 from pathlib import Path
 
@@ -13,12 +14,14 @@ from safetensors.torch import save_file
 
 from benchmarks.shared import EVERY_OPTION
 from foxhunt import InputError, Model, Run
+from foxhunt.config import load_config
 from foxhunt.features.tape import Tape
 from foxhunt.models.dqn.config import DqnConfig
 from foxhunt.models.export import export
 from foxhunt.models.saved import SavedModel
 from foxhunt.models.tft.config import TftConfig
-from foxhunt.workspace import Location
+from foxhunt.stages.local import run_locally
+from foxhunt.workspace import Location, Workspace
 from tests.support import TINY, begun, flags, foxhunt, foxhunt_json, history, trained
 
 
@@ -53,6 +56,8 @@ def test_onnx_and_live_take_raw_features_and_agree_with_predict(model, finished,
     exported = onnxruntime.InferenceSession(file).run(None, {name: x[None] for name, x in inputs.items()})[0][0]
     for output in (exported, loaded.live("cpu")(**inputs)):
         np.testing.assert_allclose((output * unit).flatten(), last, atol=1e-4)
+    with pytest.raises(InputError, match="features must be finite"):
+        loaded.live("cpu")(**inputs | {"features": inputs["features"] * np.nan})
     assert b"site-packages" not in Path(file).read_bytes()
 
 
@@ -67,6 +72,7 @@ def test_int8_weights_are_real_and_three_times_smaller(config, tmp_path):
     saved = SavedModel(trader.network.state_dict(), *about, trader.choose(), "2025-01-01")
     full, small = (export(saved, Location.of(tmp_path / f"{int8}.onnx"), int8) for int8 in (False, True))
     assert full["bytes"] > (3 if model == "tft" else 2) * small["bytes"]
+    assert (small["rounding"] > 1e-4) == (model == "dqn")  # The TFT was trained with its weights rounded.
     largest = max(onnx.load(small["file"]).graph.initializer, key=lambda tensor: np.prod(tensor.dims))
     assert largest.data_type == onnx.TensorProto.INT8
 
@@ -94,7 +100,10 @@ def test_train_takes_the_familiar_flags(market, tmp_path):
     folders = "--output-dir", tmp_path / "out", "--checkpoint-dir", tmp_path / "kept"
     known = "--epochs 3 --batch-size 300 --learning-rate 0.001 --hidden-dim 6 --validation-freq 2".split()  # noqa: SIM905
     settings = flags(TINY | {"folds.count": 1, "dqn.early_validation": False})
-    foxhunt("train", "dqn", "--parquet-file", market, *known, *folders, "--use-gradient-checkpointing", *settings)
+    said = foxhunt(
+        "train", "dqn", "--parquet-file", market, *known, *folders, "--use-gradient-checkpointing", *settings
+    )
+    assert said.stderr.count("trades in exploration") == 3
     config = Model(tmp_path / "out/dqn_epoch_3.safetensors").description["config"]
     assert [config["dqn"][key] for key in ("batch_size", "learning_rate", "hidden_dims")] == [300, 0.001, [6, 6]]
     assert config["gpu"]["checkpointing"]
@@ -102,6 +111,23 @@ def test_train_takes_the_familiar_flags(market, tmp_path):
     assert (losses.epoch.tolist(), losses.val_loss.isna().tolist()) == ([1, 2, 3], [True, False, False])
     assert losses.trade_count.min() > 0
     assert (tmp_path / "kept/dqn/fold-0/seed-0/checkpoint.safetensors").exists()
+
+
+def test_a_kept_checkpoint_serves_another_workspace_and_more_epochs_and_is_never_lost(market, tmp_path, caplog):
+    def losses(name, epochs, keeps=True):
+        kept = Location.of(tmp_path / "kept") if keeps else None
+        settings = TINY | {"models": "dqn", "folds.count": 1, "dqn.epochs": epochs, "dqn.patience": epochs}
+        run = run_locally(
+            [str(market)], load_config("smoketest", settings=settings), Workspace.at(tmp_path / name), False, kept
+        )
+        return pd.read_csv(f"{run.root}/models/dqn/fold-0/seed-0/training_losses.csv").drop(columns="seconds")
+
+    caplog.set_level(logging.INFO)
+    pd.testing.assert_frame_equal(losses("a", 4), losses("b", 4))
+    pd.testing.assert_frame_equal(losses("b", 5), losses("a", 5, keeps=False))
+    assert caplog.text.count("Resuming from update") == 2
+    assert losses("a", 3).epoch.max() == 3
+    assert len(list(tmp_path.glob("kept/dqn/fold-0/seed-0/checkpoint*.safetensors"))) == 2
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """Judging strategies from outside, and runs against each other."""
 
+import shutil
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,10 @@ import pytest
 
 from foxhunt import InputError, Run
 from foxhunt.market.simulator import save, simulate
+from foxhunt.record import Job
+from foxhunt.stages.compare import baselines_meanwhile, compare
+from foxhunt.stages.frozen import Frozen
+from foxhunt.stages.jobs import is_done
 from foxhunt.trading.orders import read_orders
 from foxhunt.workspace import Location
 from tests.support import foxhunt, foxhunt_json
@@ -81,3 +87,18 @@ def test_seeds_count_as_tries_and_a_strategy_may_share_a_baselines_name(market, 
     assert "costs nothing" in free["caveats"][0]
     both = foxhunt_json("compare", free["run"], paid["run"])["runs"]
     assert {run["models"]["momentum"]["pnl"] for run in both} == {paid["models"]["momentum"]["pnl"]}
+
+
+def test_work_done_beside_the_card_gives_what_is_done_in_turn(copied):
+    frozen, before = Frozen(copied), (copied / "positions.parquet").read_parquet()
+    for (number, data), (same, ahead) in zip(*(frozen.each_fold([0, 1], on) for on in (False, True)), strict=True):
+        assert (number, data.scaling) == (same, ahead.scaling)
+    shutil.rmtree((copied / "models/ridge").uri)
+    (copied / "positions.parquet").remove()
+    with baselines_meanwhile(copied):
+        deadline = time.monotonic() + 120
+        while not is_done(copied, Job("ridge", 0, 0)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+    assert is_done(copied, Job("ridge", 0, 0))
+    compare(copied)
+    assert (copied / "positions.parquet").read_parquet().equals(before)

@@ -54,11 +54,15 @@ def vram(
 
 
 def _show_vram(result: dict[str, Any]) -> None:
-    from foxhunt.judging.memory_table import memory_rows
+    from foxhunt.judging.memory_table import memory_rows, what_checkpointing_changes
 
-    limit = f", limited to {result['memory_limit']:g} GiB" if result["memory_limit"] else ""
+    limit = (
+        f", limited to {result['memory_limit']:g} GiB" if result["memory_limit"] and result["device"] == "cuda" else ""
+    )
     stdout.print(f"\n{result['path']}{limit}; hidden {result['hidden_dim']}\n")
     show_table(["", *result["cases"]], memory_rows(result["cases"]))
+    if changes := list(what_checkpointing_changes(result["cases"])):
+        stdout.print(f"\nCheckpointing changes {', '.join(changes)}.")
     stdout.print(f"\nResult: {result['file']}")
 
 

@@ -47,7 +47,7 @@ def predict(
 
 def _show_prediction(content: dict[str, Any]) -> None:
     names = list(content["latest"][0])
-    shown = [*names[1:3], *names[3:][-3:]]
+    shown = [*names[1:3], *names[-3:]] if content["model"] == "tft" else names[1:]  # Its longest horizon.
     rows = [[row["ts"], *(f"{row[n]:{'g' if n in names[:3] else '.3f'}}" for n in shown)] for row in content["latest"]]
     show_table(["Bar", *shown], rows)
     stdout.print(
@@ -80,4 +80,6 @@ def export(
 
 def _show_export(content: dict[str, Any]) -> None:
     inputs = ", ".join(f"{name} [{', '.join(map(str, shape))}]" for name, shape in content["inputs"].items())
-    show_facts(content | {"inputs": inputs, "difference": f"{content['difference']:.1e} from torch"})
+    gaps = {"difference": "from torch with the same weights", "rounding": "from the weights as they were trained"}
+    said = {name: f"{content[name]:.1e} {what}" for name, what in gaps.items()}
+    show_facts(content | {"inputs": inputs} | said)

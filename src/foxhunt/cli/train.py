@@ -29,7 +29,7 @@ def train(
     learning_rate: Annotated[float | None, Option(help="AdamW's learning rate.")] = None,
     hidden_dim: Annotated[Count, Option(min=1, help="The width of every layer.")] = None,
     validation_freq: Annotated[Count, Option(min=1, help="Validate every so many epochs.")] = None,
-    checkpoint_dir: Annotated[Text, Option(metavar="DIR", help="Keep each fold's latest checkpoint here.")] = None,
+    checkpoint_dir: Annotated[Text, Option(metavar="DIR", help="Keep checkpoints here; more --epochs go on.")] = None,
     output_dir: Annotated[Text, Option(metavar="DIR", help="Copy the last fold's model and losses here.")] = None,
     use_gpu: Annotated[bool, Option("--use-gpu", help="Fail rather than train on the CPU.")] = False,
     use_gradient_checkpointing: Annotated[
@@ -37,7 +37,7 @@ def train(
     ] = False,
     use_qat: Annotated[bool, Option("--use-qat", help="Train the TFT for an int8 export.")] = False,
 ) -> None:
-    """Train one model on every fold. `foxhunt compare` then counts its money.
+    """Train one model on every fold. `foxhunt compare` then counts its money and draws its charts.
 
     Example: foxhunt train tft --parquet-file bars.parquet --epochs 5 --output-dir models/
     """
@@ -79,16 +79,22 @@ def _sizes(config: "Config", model: str, epochs: Count, batch: Count, width: Cou
 
 
 def _show_training(training: dict[str, Any]) -> None:
+    from foxhunt.judging.table import shown
+    from foxhunt.training.curves import VALIDATED
+
+    kept = [job.get("best", {}) for job in training["jobs"]]
+    columns = {"step": ("best update", ",")} | {c: how for c, how in VALIDATED.items() if any(c in k for k in kept)}
     rows = [
-        [str(job["fold"]), str(job["seed"])]
-        + (
-            [f"{job['best']['step']:,}", f"{job['best']['val_loss']:.4f}", job["weights"]]
-            if job["weights"]
-            else ["-", "-", "diverged"]
-        )
-        for job in training["jobs"]
+        [
+            str(job["fold"]),
+            str(job["seed"]),
+            *(shown(best.get(column), form) for column, (_, form) in columns.items()),
+            job["weights"] or "diverged",
+        ]
+        for job, best in zip(training["jobs"], kept, strict=True)
     ]
-    show_table(["Fold", "Seed", "Best update", "Validation loss", "Weights"], rows, left=(4,))
+    headings = ["Fold", "Seed", *(name.capitalize() for name, _ in columns.values()), "Weights"]
+    show_table(headings, rows, left=(len(headings) - 1,))
     if "model" in training:
         stdout.print(f"\nThe last fold's model: {training['model']}\nIts losses: {training['losses']}")
-    stdout.print(f"\nNext: foxhunt compare {training['run']}")
+    stdout.print(f"\nFor its money on the test ranges, and its charts: foxhunt compare {training['run']}")

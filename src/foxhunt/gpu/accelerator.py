@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -20,6 +20,9 @@ from foxhunt.gpu.graphs import CapturedStep
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
+# Kernels that are chosen by timing them would round differently from one process to the next.
+# Online softmax only adds a warning here, where every softmax is short.
+COMPILER_OPTIONS: dict[str, Any] = {"deterministic": True, "triton.autotune_pointwise": False, "online_softmax": False}
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,7 @@ class Accelerator:
     def compile(self, function: Callable[P, T]) -> Callable[P, T]:
         if not self.compiles:
             return function
-        # Kernels that are chosen by timing them would add up in another order from one process to the next.
-        # Online softmax only adds a warning here, where every softmax is short.
-        return torch.compile(function, dynamic=False, options={"deterministic": True, "online_softmax": False})
+        return torch.compile(function, dynamic=False, options=COMPILER_OPTIONS)
 
     def capture(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:
         return CapturedStep(step) if self.captures else step

@@ -23,7 +23,9 @@ class GpuConfig(Section):
     @field_validator("memory_limit", mode="before")
     @classmethod
     def _with_unit(cls, size: Any) -> Any:
-        return re.sub(r"(?i)\s*g(i?b)?$", "", size) if isinstance(size, str) else size
+        if isinstance(size, str) and not re.fullmatch(r"[\d.]+", size := re.sub(r"(?i)\s*g(i?b)?$", "", size)):
+            raise ValueError("give it in GiB, such as 4 or 3.5GiB")
+        return size
 
 
 class CardConfig(Section):

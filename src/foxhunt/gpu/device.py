@@ -18,7 +18,7 @@ def choose_device(wanted: str) -> torch.device:
     if problem and wanted == "cuda":
         raise InputError(f"The device is set to cuda, but {problem}")
     if problem:
-        log.warning("Training on the CPU, because %s To silence this, give --device cpu.", problem)
+        log.warning("Running on the CPU, because %s To silence this, set the device to cpu.", problem)
     return torch.device("cpu" if problem or wanted == "cpu" else "cuda")
 
 

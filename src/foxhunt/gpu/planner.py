@@ -1,7 +1,8 @@
 """Fitting a learner into memory. The batch that the optimizer sees never changes, only how it is computed."""
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from foxhunt.errors import InputError
@@ -9,6 +10,7 @@ from foxhunt.gpu.memory import GIB
 
 REPLAY_SHARE = 0.7
 MARGIN = 1.1  # The error that a predicted peak may have.
+STEP_DOWN = 0.9
 MOST_PARTS = 256
 
 
@@ -49,14 +51,31 @@ class Plan:
 
 def plan_memory(need: Footprint, budget: float, checkpointing: bool | None = None, can_stream: bool = True) -> Plan:
     """The fastest plan that fits."""
-    plans = list(_in_order_of_preference(need, budget, checkpointing, can_stream))
-    for plan in plans:
+
+    def least(asked: Footprint) -> float:
+        return MARGIN * min(plan.peak for plan in _in_order_of_preference(asked, budget, checkpointing, can_stream))
+
+    for plan in _in_order_of_preference(need, budget, checkpointing, can_stream):
         if plan.peak * MARGIN <= budget:
             return plan
+    rounder = need.unit * 2 ** round(math.log2(need.batch / need.unit))
+    cure = "Make the network narrower, raise gpu.memory_limit, or use a larger card."
+    if least(replace(need, batch=rounder)) <= budget:
+        cure = f"A batch of {need.batch:,} does not divide into small enough parts. One of {rounder:,} would fit."
     raise InputError(
-        f"Training needs at least {min(plan.peak for plan in plans) * MARGIN / GIB:.2f} GiB, and "
-        f"{budget / GIB:.2f} GiB can be had. Make the network narrower, raise gpu.memory_limit, or use a larger card."
+        f"Training needs at least {least(need) / GIB:.2f} GiB, and {budget / GIB:.2f} GiB can be had. {cure}"
     )
+
+
+def step_down(need: Footprint, failed: Plan, budget: float, checkpointing: bool | None, can_stream: bool) -> Plan:
+    """The fastest plan that is clearly smaller than one that ran out of memory, or else the smallest."""
+    plans = [p for p in _in_order_of_preference(need, budget, checkpointing, can_stream) if p.peak < failed.peak]
+    if not plans:
+        raise InputError(
+            f"Memory ran out even with the smallest plan: {failed}. "
+            "Stop whatever else uses the card, make the network narrower, or use a larger card."
+        )
+    return next((p for p in plans if p.peak <= failed.peak * STEP_DOWN), min(plans, key=lambda p: p.peak))
 
 
 def _in_order_of_preference(need: Footprint, budget: float, forced: bool | None, can_stream: bool) -> Iterator[Plan]:

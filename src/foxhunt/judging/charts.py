@@ -1,6 +1,7 @@
 """The report's charts of money and folds."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -68,12 +69,15 @@ def cost_chart(books: Mapping[str, Book], cost: float) -> Figure:
 
 @chart
 def learning_chart(curves: Mapping[str, Sequence[Sequence[Mapping[str, Any]]]]) -> Figure:
-    """For each model, each job's readings."""
+    """For each model, each job's readings of what its weights are chosen by."""
     figure = canvas(3)
     for axes, (model, jobs) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
-        for readings in jobs[:MARKED_FOLDS]:
-            for key, colour in (("train_loss", "#aab1b8"), ("val_loss", colours([model])[model])):
-                known = [row for row in readings if row.get(key) is not None]
-                axes.plot([r["step"] for r in known], [r[key] for r in known], ".-", color=colour, linewidth=1, ms=3)
-        axes.set(title=f"{model}: loss in training (grey) and on validation", xlabel="Updates")
+        colour = colours([model])[model]
+        traded = any(row.get("val_t_stat") is not None for readings in jobs for row in readings)
+        lines = {"val_t_stat": colour} if traded else {"train_loss": "#aab1b8", "val_loss": colour}
+        for readings, key in product(jobs[:MARKED_FOLDS], lines):
+            known = [row for row in readings if row.get(key) is not None]
+            axes.plot([r["step"] for r in known], [r[key] for r in known], ".-", color=lines[key], linewidth=1, ms=3)
+        shows = "t-statistic of P&L on validation" if traded else "loss in training (grey) and on validation"
+        axes.set(title=f"{model}: {shows}", xlabel="Updates")
     return figure

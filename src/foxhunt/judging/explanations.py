@@ -39,7 +39,7 @@ def _attention_chart(jobs: Explanations) -> Figure:
     _ranked(left, importance, BLUE, "Weight in variable selection, %")
     attention = 100 * np.mean([job["attention_by_lag"] for job in jobs], axis=0)
     right.bar(range(len(attention)), attention, color=BLUE)
-    right.set(title="Attention, %", xlabel="Bars before the forecast")
+    right.set(title="Attention, % (the rest goes to the horizon)", xlabel="Bars before the forecast")
     return figure
 
 
@@ -72,7 +72,9 @@ def _values_chart(jobs: Explanations) -> Figure:
     points = np.array([point for job in jobs for point in job["predicted_and_realised"]]).reshape(-1, 2)
     last.plot(*points.T, "o", color=ORANGE, ms=3.5, alpha=0.7)
     last.axhline(0, color=GREY, linewidth=0.8)
-    last.set(title="Predicted and realised", xlabel="Worth of being long", ylabel="Next move, in volatilities")
+    last.set(
+        title="Predicted and realised", xlabel="Half of long's worth over short's", ylabel="Next move, in volatilities"
+    )
     return figure
 
 

@@ -1,6 +1,6 @@
 """Measurements of memory and time as text, which the terminal and the nightly page share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 KINDS = ("allocated", "reserved", "driver")
@@ -29,3 +29,15 @@ def memory_rows(cases: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
         return format(value, form) if value is not None else "not measured" if case["fits"] else "out of memory"
 
     return [[label, *(cell(case, path, form) for case in cases.values())] for path, (label, form) in FIGURES.items()]
+
+
+def what_checkpointing_changes(cases: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
+    compared = {
+        "peak_gib.reserved": "the reserved peak",
+        "step_ms.p50": "a step's time",
+        "largest_batch": "the largest batch",
+    }
+    for path, name in compared.items():
+        plain, recomputed = (figure(cases.get(mode, {}), path) for mode in ("baseline", "checkpointing"))
+        if plain and recomputed:
+            yield f"{name} by {recomputed / plain - 1:+.0%}"

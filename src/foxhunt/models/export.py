@@ -30,7 +30,8 @@ def export(model: SavedModel, file: Location, int8: bool) -> dict[str, Any]:
         _store_as_int8(graph.graph)
     helper.set_model_props(graph, {"foxhunt": json.dumps(model.header())})
     content = graph.SerializeToString()
-    difference = _difference(content, portable)
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    difference = _difference(session, portable)
     if not difference <= TOLERANCE:
         raise CheckFailed(f"onnxruntime differs from torch by {difference:.2g}, so {file} was not written.")
     file.write(content)
@@ -41,6 +42,7 @@ def export(model: SavedModel, file: Location, int8: bool) -> dict[str, Any]:
         "inputs": {name: ["batch", *x.shape[1:]] for name, x in portable.inputs.items()},
         "output": portable.output,
         "difference": difference,
+        "rounding": _difference(session, model.portable()) if int8 else 0.0,
     }
 
 
@@ -81,9 +83,8 @@ def _store_as_int8(graph: "onnx.GraphProto") -> None:
             graph.node.insert(0, helper.make_node("Cast", [tensor.name], [f"{name}.float"], to=onnx.TensorProto.FLOAT))
 
 
-def _difference(content: bytes, portable: Portable) -> float:
+def _difference(session: "onnxruntime.InferenceSession", portable: Portable) -> float:
     """At another batch size than the one that was traced, relative to the largest output."""
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     (theirs,) = session.run(None, {name: x.numpy() for name, x in portable.inputs.items()})
     with torch.no_grad():
         ours = portable.module(*portable.inputs.values()).numpy()

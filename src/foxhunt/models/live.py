@@ -8,6 +8,8 @@ from foxhunt.errors import InputError
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.training.learner import Portable
 
+LARGEST = 1e11  # More than any time in seconds, and less than one in a finer unit.
+
 
 class Live:
     """It takes the inputs of the model's ONNX export, without their batch axis."""
@@ -30,6 +32,8 @@ class Live:
         if {name: getattr(x, "shape", ()) for name, x in inputs.items()} != wanted:
             raise InputError(f"This model takes arrays of these names and shapes: {wanted}.")
         for name, values in inputs.items():
+            if not abs(values).max() < LARGEST:
+                raise InputError(f"{name} must be finite and below {LARGEST:g}. A clock is in seconds.")
             self.inputs[name].numpy()[0] = values
         self.step()
         if self.device.type == "cuda":

@@ -1,11 +1,15 @@
 """Fit the baselines, join every model's folds into one series of positions, and have them judged."""
 
 import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 
 from foxhunt.config import BASELINE_NAMES
 from foxhunt.errors import InputError
+from foxhunt.models.baselines import BASELINES
 from foxhunt.record import POSITIONS, TEST_BARS, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import begin_job, finish_job, is_done, read_job
@@ -19,7 +23,9 @@ def compare(run: RunFolder) -> None:
     if not all((run / name).exists() for name in (POSITIONS, TEST_BARS)):
         frozen = Frozen(run)
         _require_training(frozen)
-        _fit_baselines(frozen)
+        log.info("Fitting the baselines")
+        for fold in range(len(frozen.folds)):
+            _fit_baselines(frozen, fold)
         seeds = dict.fromkeys(frozen.config.models, frozen.seeds) | dict.fromkeys(BASELINE_NAMES, frozen.seeds[:1])
         held = {
             (model, seed): np.concatenate(
@@ -42,14 +48,22 @@ def _require_training(frozen: Frozen) -> None:
                 )
 
 
-def _fit_baselines(frozen: Frozen) -> None:
-    from foxhunt.models.baselines import BASELINES
+def _fit_baselines(frozen: Frozen, fold: int) -> None:
+    jobs = [job for name in BASELINES if not is_done(frozen.run, job := Job(name, fold, frozen.config.seed))]
+    if jobs:
+        data = frozen.fold_data(fold)
+        for job in jobs:
+            begin_job(frozen.run, job, {})
+            finish_job(frozen.run, job, BASELINES[job.model](data), {})
 
-    log.info("Fitting the baselines")
+
+@contextmanager
+def baselines_meanwhile(run: RunFolder) -> Iterator[None]:
+    """Fit them on the cores that are idle while a GPU trains. `compare` does whichever are left or have failed."""
+    frozen, pool = Frozen(run), ThreadPoolExecutor(1)
     for fold in range(len(frozen.folds)):
-        jobs = [job for name in BASELINES if not is_done(frozen.run, job := Job(name, fold, frozen.config.seed))]
-        if jobs:
-            data = frozen.fold_data(fold)
-            for job in jobs:
-                begin_job(frozen.run, job, {})
-                finish_job(frozen.run, job, BASELINES[job.model](data), {})
+        pool.submit(_fit_baselines, frozen, fold)
+    try:
+        yield
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -10,11 +10,12 @@ from foxhunt.features.cache import Dataset
 from foxhunt.gpu import memory
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.monitor import Monitor
-from foxhunt.gpu.planner import plan_memory
+from foxhunt.gpu.planner import Plan, plan_memory, step_down
 from foxhunt.models.learners import LEARNERS
 from foxhunt.models.saved import SavedModel
 from foxhunt.record import Job
 from foxhunt.training.checkpoint import Checkpoint
+from foxhunt.training.curves import as_line
 from foxhunt.training.fold_data import FoldData, Layout
 from foxhunt.training.learner import Learner
 from foxhunt.training.loop import Loop
@@ -23,7 +24,6 @@ from foxhunt.workspace import key_of
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-STEP_DOWN = 0.9
 
 
 class Fitter:
@@ -31,13 +31,13 @@ class Fitter:
         self.model, self.config, self.layout, self.accelerator = model, config, layout, accelerator
         self.need = LEARNERS[model].footprint(getattr(config, model), layout, accelerator)
         self.learner: Learner | None = None
-        self._plan(memory.budget(accelerator.device, config.gpu.memory_limit))
+        self.budget = memory.budget(accelerator.device, config.gpu.memory_limit)
+        self.cuts = config.gpu.checkpointing, accelerator.device.type == "cuda"
+        self._follow(plan_memory(self.need, self.budget, *self.cuts))
 
-    def _plan(self, budget: float) -> None:
-        self.plan = plan_memory(
-            self.need, budget, self.config.gpu.checkpointing, self.accelerator.device.type == "cuda"
-        )
-        log.info("Plan for %s: %s of %.2f", self.model, self.plan, budget / memory.GIB)
+    def _follow(self, plan: Plan) -> None:
+        self.plan = plan
+        log.info("Plan for %s: %s of the %.2f that can be had", self.model, plan, self.budget / memory.GIB)
         if self.plan.replay < self.need.replay:
             log.warning(
                 "The replay is lowered from %s to %s entries to fit in memory, which changes what is learned.",
@@ -59,7 +59,7 @@ class Fitter:
             # Outside the handler, whose traceback would keep the tensors alive.
             log.warning("%s ran out of memory with: %s. Stepping down.", self.model, self.plan)
             self.close()
-            self._plan(self.plan.peak * STEP_DOWN)
+            self._follow(step_down(self.need, self.plan, self.budget, *self.cuts))
 
     def close(self) -> None:
         self.learner = None
@@ -80,8 +80,14 @@ def fit(
     on_reading: Callable[[Progress, dict[str, float]], None] = lambda progress, machine: None,
 ) -> Progress:
     per_epoch, device = learner.begin(data, seed), next(learner.trader.network.parameters()).device
+
+    def logged(progress: Progress, machine: dict[str, float]) -> None:
+        if progress.step % per_epoch == 0:
+            log.info("%s: %s", label, as_line(progress.readings[-1]))
+        on_reading(progress, machine)
+
     with progress_bar(label, learner.config.epochs * per_epoch) as show:
-        return Loop(learner, per_epoch, Monitor(device, label), checkpoint, show, on_reading).fit()
+        return Loop(learner, per_epoch, Monitor(device, label), checkpoint, show, logged).fit()
 
 
 def saved_model(config: Config, dataset: Dataset, model: str, learner: Learner, data: FoldData) -> SavedModel:

@@ -1,7 +1,10 @@
 """What earlier stages left in a run folder, as objects."""
 
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from foxhunt.config import Config, validated
 from foxhunt.errors import InputError
@@ -61,3 +64,15 @@ class Frozen:
 
     def fold_data(self, fold: int) -> FoldData:
         return FoldData.load(self.dataset, self.folds[fold], self.terms, self.config.trading)
+
+    def each_fold(self, folds: Sequence[int], ahead: bool) -> Generator[tuple[int, FoldData], None, None]:
+        """With `ahead`, the next is loaded while this one is in use, so that a GPU does not wait for it."""
+        if not ahead:
+            yield from ((fold, self.fold_data(fold)) for fold in folds)
+            return
+        with ThreadPoolExecutor(1) as pool:
+            coming = pool.submit(self.fold_data, folds[0])
+            for fold, following in pairwise(folds):
+                data, coming = coming.result(), pool.submit(self.fold_data, following)
+                yield fold, data
+            yield folds[-1], coming.result()

@@ -1,5 +1,6 @@
 """A job's folder: begun with its parameters, and published by a manifest written last."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,8 @@ from foxhunt.stages.frozen import Frozen
 from foxhunt.training.fold_data import Decision
 from foxhunt.version import build
 from foxhunt.workspace import Location, key_of
+
+log = logging.getLogger(__name__)
 
 
 def is_done(run: RunFolder, job: Job) -> bool:
@@ -89,6 +92,8 @@ def copy_latest(run: RunFolder, folder: Location) -> dict[str, str]:
     if not (run.job(job) / WEIGHTS).exists():
         raise InputError(f"{job} diverged, so {folder} gets no model. Lower {job.model}.learning_rate.")
     model = folder / f"{job.model}_epoch_{getattr(frozen.config, job.model).epochs}.safetensors"
+    if model.exists() and not model.read().equals((run.job(job) / WEIGHTS).read()):
+        log.warning("%s is replaced. The model that it held is still in the folder of its own run.", model)
     model.write((run.job(job) / WEIGHTS).read())
     (folder / LOSSES).write((run.job(job) / LOSSES).read())
     return {"model": model.uri, "losses": (folder / LOSSES).uri}

@@ -86,7 +86,11 @@ class Findings:
     def _gpu_bill(self, jobs: list[dict[str, Any]]) -> Scores | None:
         known = card_table(self.config.cards)
         cards = [card_called(job["card"], known) for job in jobs]
-        costs = [c.price * job["held_seconds"] / 3600 for c, job in zip(cards, jobs, strict=True) if c and c.price]
+        costs = [
+            c.price * job["held_seconds"] / 3600
+            for c, job in zip(cards, jobs, strict=True)
+            if c and c.price is not None
+        ]
         seconds = sum(job["held_seconds"] for job in jobs)
         return {"seconds": seconds, "cost": sum(costs) if len(costs) == len(jobs) else None} if jobs else None
 
@@ -97,17 +101,18 @@ class Findings:
 
     def _model(self, model: str) -> dict[str, Any]:
         book, jobs = self.tested.policies[model], self.jobs[model]
-        seeds = {seed: alone.scores() for seed, alone in self.tested.seeds[model].items()}
+        scores = book.scores()
+        seeds = {seed: scores if alone is book else alone.scores() for seed, alone in self.tested.seeds[model].items()}
         diverged = {job: manifest["diverged"] for job, manifest in jobs.items() if "diverged" in manifest}
         return {
-            **book.scores(),
+            **scores,
             **self._forecast_scores(jobs),
             **self.judgement.of_model(model),
             "stayed_flat": bool(jobs) and all(manifest["policy"].get("stays_flat") for manifest in jobs.values()),
             "diverged": [{"fold": job.fold, "seed": job.seed, "reason": why} for job, why in diverged.items()],
             "regimes": self._by_regime(book.pnl),
             "seed_spread": spread(list(seeds.values())),
-            "seeds": [{"seed": seed, **scores} for seed, scores in seeds.items()],
+            "seeds": [{"seed": seed, **own} for seed, own in seeds.items()],
             "folds": [book.scores(rows) for rows in self.tested.tests],
         }
 

@@ -1,6 +1,7 @@
 """The DAG on this machine: the stages in order, as a cluster runs them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from foxhunt.config import Config
 from foxhunt.record import RunFolder
@@ -23,7 +24,7 @@ def run_locally(
     run = plan(data, config, workspace)
     with run.alone(), tracked(run, closes_run=True):
         if not run.is_finished():
-            _train_all(run, config, checkpoints)
+            _train_all(run, config, checkpoints, with_compare)
         if with_compare:
             from foxhunt.stages.compare import compare
 
@@ -42,13 +43,16 @@ def prepare(run: RunFolder) -> int:
     return split(run)
 
 
-def _train_all(run: RunFolder, config: Config, checkpoints: Location | None) -> None:
+def _train_all(run: RunFolder, config: Config, checkpoints: Location | None, with_baselines: bool) -> None:
     shards = prepare(run)
     from foxhunt.gpu.device import visible_cards
+    from foxhunt.stages.compare import baselines_meanwhile
     from foxhunt.stages.train import train
 
-    if len(cards := visible_cards(config.gpu.device)) > 1:
-        train_on_cards(run, cards, checkpoints)
-        return
-    for shard in range(shards):
-        train(run, shard, checkpoints)
+    cards = visible_cards(config.gpu.device)
+    with baselines_meanwhile(run) if cards and with_baselines else nullcontext():
+        if len(cards) > 1:
+            train_on_cards(run, cards, checkpoints)
+            return
+        for shard in range(shards):
+            train(run, shard, checkpoints)

@@ -11,6 +11,7 @@ from foxhunt.judging.regression import read_trainings
 from foxhunt.market.instruments import BUILT_IN
 from foxhunt.market.simulator import EDGES, save, simulate
 from foxhunt.market.sources import find_sources
+from foxhunt.models.dqn.config import QUIET_EPOCHS
 from foxhunt.record import LOSSES, WEIGHTS, EventLog, RunFolder
 from foxhunt.stages.checks import checking, experiment_of
 from foxhunt.stages.extract import fill_cache
@@ -74,7 +75,8 @@ class Qualification:
 
     def train(self, model: str, name: str, epochs: int) -> bool:
         """With no early stop. It returns whether the losses stayed finite."""
-        config = changed(self.config, {f"{model}.epochs": epochs, f"{model}.patience": epochs})
+        too_short = {"dqn.adaptive_learning_rate": False} if epochs <= QUIET_EPOCHS else {}
+        config = changed(self.config, {f"{model}.epochs": epochs, f"{model}.patience": epochs} | too_short)
         label, layout, facts = f"{model}/{name}", Layout.of([self.data.fold], self.dataset), {"card": self.card}
         folder = self.run.root / "models" / label
         events = EventLog(folder)

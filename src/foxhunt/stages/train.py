@@ -4,7 +4,6 @@ import logging
 import time
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from foxhunt.record import LOSSES, WEIGHTS, Job, RunFolder
 from foxhunt.stages.fitting import Fitter, fit, saved_model, seed_of
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import adopt, begin_job, finish_job, is_done, offer
-from foxhunt.training.checkpoint import Checkpoint
+from foxhunt.training.checkpoint import LENGTH, Checkpoint
 from foxhunt.training.curves import write_curves
 from foxhunt.training.fold_data import Decision, FoldData
 from foxhunt.training.learner import Learner
@@ -40,21 +39,26 @@ def train(run: RunFolder, shard: int, checkpoints: Location | None = None, shard
     if not jobs:
         return
     log.info("Training %s on %s", model, accelerator)
-    with closing(Fitter(model, frozen.config, frozen.layout, accelerator)) as fitter:
-        for fold, seeds in groupby(jobs, lambda job: job.fold):
-            data = frozen.fold_data(fold)
-            for job in seeds:
+    with (
+        closing(Fitter(model, frozen.config, frozen.layout, accelerator)) as fitter,
+        closing(frozen.each_fold(sorted({job.fold for job in jobs}), accelerator.device.type == "cuda")) as folds,
+    ):
+        for fold, data in folds:
+            for job in (job for job in jobs if job.fold == fold):
                 file = (checkpoints / str(job) if checkpoints else run.job(job)) / "checkpoint.safetensors"
-                checkpoint = Checkpoint(file, keys[job], frozen.config.checkpoint_seconds, kept=bool(checkpoints))
+                key = job_key(frozen, job, accelerator, without=LENGTH)
+                checkpoint = Checkpoint(file, key, frozen.config.checkpoint_seconds, kept=bool(checkpoints))
                 Training(frozen, job, data, fitter, checkpoint).finish(since)
                 since = time.monotonic()
-                if fitter.plan.replay == fitter.need.replay:
+                # A job that went on from a shorter one may have been validated once more than a fresh one.
+                if fitter.plan.replay == fitter.need.replay and not checkpoints:
                     offer(run, job, keys[job])
 
 
-def job_key(frozen: Frozen, job: Job, accelerator: Accelerator) -> str:
-    """Everything that a job's result depends on, but for the code: a checkpoint outlives an upgrade."""
-    settings = frozen.config.model_dump(mode="json", include={job.model, "trading"})
+def job_key(frozen: Frozen, job: Job, accelerator: Accelerator, without: set[str] | None = None) -> str:
+    """What a job's result depends on, but for the code and its defaults: a checkpoint outlives an upgrade."""
+    own = getattr(frozen.config, job.model).model_dump(mode="json", exclude=without, exclude_defaults=True)
+    settings = own, frozen.config.trading.model_dump(mode="json", exclude_defaults=True)
     data = frozen.dataset.manifest["parts"], frozen.folds[job.fold].to_json(), vars(frozen.terms), asdict(frozen.layout)
     return key_of(str(job), settings, data, str(accelerator))
 
@@ -85,6 +89,9 @@ class Training:
     def _fit(self, learner: Learner) -> tuple[Decision, dict[str, Any]]:
         job, frozen = self.job, self.frozen
         progress = fit(learner, self.data, seed_of(job), str(job), self.checkpoint, self._record)
+        for reading in progress.readings:  # A checkpoint may have brought some that this run has not seen.
+            self.events.reading(reading, {})
+        write_curves(frozen.run.job(job) / LOSSES, progress.readings)
         saved = saved_model(frozen.config, frozen.dataset, job.model, learner, self.data)
         saved.write(frozen.run.job(job) / WEIGHTS)
         policy, best = saved.policy, progress.best

@@ -12,15 +12,16 @@ from foxhunt.errors import InputError
 from foxhunt.training.learner import Learner
 from foxhunt.training.progress import Progress
 from foxhunt.training.tensor_file import read_tensors, write_tensors
-from foxhunt.workspace import Location
+from foxhunt.workspace import Location, key_of
 
 log = logging.getLogger(__name__)
+LENGTH = {"epochs", "patience"}  # With more of these, training goes on from where it had ended.
 
 
 @dataclass
 class Checkpoint:
     file: Location
-    key: str  # Of everything that the job's result depends on.
+    key: str  # Of everything that the job's result depends on, but for how long it trains.
     seconds: float  # Between saves.
     kept: bool = False  # Also saved at each epoch's end, and left in place when the job is done.
     saved: float = field(default_factory=time.monotonic)
@@ -34,7 +35,8 @@ class Checkpoint:
             random["random.cuda"] = torch.cuda.get_rng_state()
         counts = {name: value for name, value in vars(progress).items() if name not in ("loss", "best_weights")}
         # As text, since a manifest's keys are not kept in order.
-        write_tensors(self.file, _tensors(learner, progress) | random, {"key": self.key, "counts": json.dumps(counts)})
+        header = {"key": self.key, "counts": json.dumps(counts), **learner.config.model_dump(include=LENGTH)}
+        write_tensors(self.file, _tensors(learner, progress) | random, header)
         self.saved = time.monotonic()
 
     def restore(self, learner: Learner, progress: Progress) -> None:
@@ -46,8 +48,12 @@ class Checkpoint:
             log.warning("%s The job starts again.", error)
             return
         live = _tensors(learner, progress)
-        if header.get("key") != self.key or any(n not in stored or stored[n].shape != t.shape for n, t in live.items()):
+        fits = all(name in stored and stored[name].shape == tensor.shape for name, tensor in live.items())
+        if header.get("key") != self.key or not fits or any(header[n] > getattr(learner.config, n) for n in LENGTH):
             log.warning("%s is from other data, settings or hardware. The job starts again.", self.file)
+            if self.kept:
+                (aside := self.file.parent / f"checkpoint-{key_of(header)[:8]}.safetensors").write(self.file.read())
+                log.warning("That checkpoint is kept as %s.", aside)
             return
         for name, tensor in live.items():
             tensor.detach().copy_(stored[name])

@@ -8,6 +8,25 @@ from foxhunt.errors import InputError
 from foxhunt.workspace import Location
 
 Row = dict[str, float | None]
+# The columns that the log and the terminal show, of those that a learner has.
+VALIDATED = {
+    "val_loss": ("validation loss", ".4f"),
+    "val_t_stat": ("t-statistic", ".1f"),
+    "val_skill": ("skill", "+.2%"),
+    "val_coverage": ("coverage", ".3f"),
+}
+EXPLORED = {
+    "trade_count": ("trades in exploration", ",.0f"),
+    "trade_mean": ("mean", ".2f"),
+    "trade_deviation": ("deviation", ".2f"),
+    "trade_sharpe": ("Sharpe", ".1f"),
+}
+
+
+def as_line(row: Row) -> str:
+    parts = ({"epoch": ("epoch", "g"), "train_loss": ("loss", ".4f")}, VALIDATED, EXPLORED)
+    said = ([f"{name} {row[c]:{form}}" for c, (name, form) in part.items() if row.get(c) is not None] for part in parts)
+    return "; ".join(map(", ".join, filter(None, said)))
 
 
 def write_curves(file: Location, readings: Sequence[Row]) -> None:

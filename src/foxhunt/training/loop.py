@@ -57,7 +57,7 @@ class Loop:
         with self.termination.watched():
             try:
                 for stop in list(stops(self.learner.config, self.per_epoch))[len(self.progress.readings) :]:
-                    if self.progress.stale == self.learner.config.patience:
+                    if self.progress.stale >= self.learner.config.patience:
                         break
                     self._train(stop.step)
                     self._read(stop)

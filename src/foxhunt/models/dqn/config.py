@@ -7,7 +7,9 @@ from foxhunt.training.config import TrainingConfig
 LARGEST_BATCH = 8192
 FEWEST_EPISODES, MOST_EPISODES = 32, 16_384
 SMALLEST_REPLAY = 1024
+QUIET_EPOCHS = 5  # Before the learning rate adapts.
 _DETAILS = {"cvar": "iqn", "iql_expectile": "iql", "her_goal": "her", "her_share": "her"}
+_DETAILS |= {"priority_beta": "priority_alpha", "n_step": "gamma"}
 
 
 class DqnConfig(TrainingConfig):
@@ -37,7 +39,7 @@ class DqnConfig(TrainingConfig):
     epsilon_start: float = Field(1.0, ge=0, le=1)
     """The share of random actions in the first epoch. It halves its distance to `epsilon_end` with each one."""
     epsilon_end: float = Field(0.05, ge=0, le=1)
-    """The share of random actions in the long run."""
+    """The share of random actions in the long run. With `all_actions`, only `cql` and `iql` learn from actions."""
     priority_alpha: float = Field(0.5, ge=0, le=1)
     """A transition is sampled in proportion to this power of its error. 0 samples evenly."""
     priority_beta: float = Field(1.0, ge=0, le=1)
@@ -88,6 +90,8 @@ class DqnConfig(TrainingConfig):
         for detail, option in _DETAILS.items():
             if self._is_set(detail) and not getattr(self, option):
                 raise ValueError(f"{detail} does nothing unless dqn.{option} is on")
+        if self.adaptive_learning_rate and self.epochs <= QUIET_EPOCHS:
+            raise ValueError(f"adaptive_learning_rate does nothing unless dqn.epochs is above {QUIET_EPOCHS}")
         if self.n_step > self.episode_length:
             raise ValueError("n_step cannot be longer than episode_length")
         if self.replay_size and self.min_replay > self.replay_size:

@@ -1,6 +1,7 @@
 """Hindsight experience replay (Andrychowicz et al., 2017), with a profit as the goal.
 
-The network is told how much of the goal remains. Reaching it pays a bonus once; after that, nothing remains.
+The network is told how much of the goal remains at the sampled entry. Reaching it pays a bonus, and from there on the
+value is that of having nothing left to reach. A goal at or below the entry's profit counts as reached already.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,7 @@
 """Fitting the DQN to a fold: collect, then sample, learn and follow up, with all but the first in one graph."""
 
 import copy
+import logging
 from functools import partial
 from typing import Any
 
@@ -10,22 +11,26 @@ from torch import Tensor
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.planner import Plan
 from foxhunt.models.dqn import priorities, schedules, vaccine
-from foxhunt.models.dqn.config import DqnConfig
+from foxhunt.models.dqn.config import QUIET_EPOCHS, DqnConfig
 from foxhunt.models.dqn.market import REWARD_HORIZON
 from foxhunt.models.dqn.objective import Objective
 from foxhunt.models.dqn.replay import Replay
-from foxhunt.models.dqn.sizes import sizes_for
+from foxhunt.models.dqn.sizes import shortfalls, sizes_for
 from foxhunt.models.dqn.trader import DqnTrader
 from foxhunt.models.dqn.trades import per_trade
 from foxhunt.training.fold_data import FoldData, Layout, decided_at
 from foxhunt.training.learner import Validation
 from foxhunt.training.optimizer import Optimizer
 
+log = logging.getLogger(__name__)
+
 
 class DqnLearner:
     def __init__(self, config: DqnConfig, layout: Layout, accelerator: Accelerator, plan: Plan) -> None:
         self.config, self.accelerator, self.parts = config, accelerator, plan.accumulation
         self.device, self.sizes = accelerator.device, sizes_for(config, layout, plan.replay)
+        for shortfall in shortfalls(config, layout, self.sizes):
+            log.warning("dqn: %s", shortfall)
         self.trader = DqnTrader(config, layout, self.device, plan)
         self.network, self.market = self.trader.network, self.trader.market
         self.target = copy.deepcopy(self.network).requires_grad_(False)
@@ -121,8 +126,8 @@ class DqnLearner:
         after = market.value_of(market.best_actions(worth[2:], rows + 1), worth[2:, None], rows + 1)[:, 0]
         error = worth[1:-1] - market.rewards(rows) - self.config.gamma * after
         earned = data.on_validation(data.positions(worth.cpu().numpy(), whole))
-        if self.config.adaptive_learning_rate:
-            factor = schedules.learning_rate_factor(epoch, earned["sharpe"])
+        if self.config.adaptive_learning_rate and epoch >= QUIET_EPOCHS and earned["sharpe"] is not None:
+            factor = schedules.learning_rate_factor(earned["sharpe"])
             self.optimizer.learning_rate.fill_(self.config.learning_rate * factor)
         return Validation(earned["t_stat"] or 0.0, error.square().mean().item(), earned)
 

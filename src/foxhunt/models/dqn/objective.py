@@ -71,7 +71,7 @@ class Objective:
         path = path_from(slot, replay.sizes.length, self.config.n_step, self.config.gamma)
         last, earned = path.slots[:, -1], (replay.read("reward", path.slots) * path.weights).sum(1)
         if self.config.reward == "trade":
-            # Q includes the open trade's P&L. That is the same for every action, so the network learns the rest.
+            # Q includes the open trade's P&L. The network does not see that, and learns the rest.
             earned += path.discount * replay.read("open", last) - replay.read_before("open", slot)
         goal = goal_after = None
         if goal_draws is not None:

@@ -1,6 +1,7 @@
 """The batch, the episodes and the replay, from the profile and the data; and what they ask of memory."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -51,6 +52,20 @@ def sizes_for(config: DqnConfig, layout: Layout, most_replay: int | None = None)
     kept = max(REPLAY_EPOCHS, first) if config.replay_size is None else math.inf
     rounds = int(min(kept, first + config.epochs - 1, room / (episodes * length)))
     return Sizes(batch, episodes, length, rounds, min(first, rounds))
+
+
+def shortfalls(config: DqnConfig, layout: Layout, sizes: Sizes) -> Iterator[str]:
+    """Where `sizes` are less than the config and the data ask for."""
+    wanted = sizes_for(config.model_copy(update={"replay_size": None}), layout)
+    if sizes.experience < wanted.experience:
+        yield (
+            f"The replay holds {sizes.episodes:,} episodes of {sizes.length:,} bars, where {wanted.episodes:,} of "
+            f"{wanted.length:,} are wanted. So an epoch has {sizes.updates:,} updates, and not {wanted.updates:,}."
+        )
+    if (filled := sizes.first_rounds * sizes.experience) < max(config.min_replay, sizes.batch):
+        yield f"Learning starts from {filled:,} entries, fewer than min_replay or the batch."
+    if sizes.length < config.n_step:
+        yield f"Episodes have {sizes.length} bars, so no return is summed over {config.n_step}."
 
 
 def footprint(config: DqnConfig, layout: Layout, accelerator: Accelerator) -> Footprint:

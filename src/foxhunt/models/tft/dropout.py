@@ -4,8 +4,6 @@ So the masks stay the same when activations are recomputed, when the batch is cu
 step is compiled, and no generator is touched inside the network.
 """
 
-from itertools import count
-
 import torch
 from torch import Tensor, nn
 
@@ -15,12 +13,13 @@ class Noise(nn.Module):
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.rate, self.layers = rate, count(1)
+        self.rate, self.layers = rate, 0
         self.seed = nn.Buffer(torch.zeros((), dtype=torch.int32), persistent=False)
         self.part = nn.Buffer(torch.zeros((), dtype=torch.int32), persistent=False)  # The micro-batch's number.
 
     def dropout(self, batched: bool = True) -> "Dropout":
-        return Dropout(self, next(self.layers) * 0x2545F491 % 2**31, batched)
+        self.layers += 1
+        return Dropout(self, self.layers * 0x2545F491 % 2**31, batched)
 
 
 class Dropout(nn.Module):

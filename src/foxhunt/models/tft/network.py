@@ -84,7 +84,9 @@ class Tft(nn.Module):
 
     def _recur(self, bars: Tensor, future: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         # The compiler cannot trace cuDNN, and it would make the backward pass of `unfold` add up in no fixed order.
-        return (Tft._recurrence if torch.compiler.is_exporting() else _uncompiled)(self, bars, future, state)
+        # In torch 2.11 `is_exporting` is also true while compiling.
+        exporting = torch.compiler.is_exporting() and not torch.compiler.is_dynamo_compiling()
+        return (Tft._recurrence if exporting else _uncompiled)(self, bars, future, state)
 
     def _attend(self, encoded: Tensor, decoded: Tensor, past: Tensor, future: Tensor, enrichment: Tensor) -> Forecast:
         horizon = future.shape[0]
