@@ -15,18 +15,18 @@ from foxhunt.stages.probe import Case
 
 # Model, width, batch, run length and checkpointing. The planner's factors were fitted on other shapes than these.
 SHAPES = [
-    ("tft", 256, 32, 8, False),
-    ("tft", 256, 32, 8, True),
-    ("tft", 256, 1024, 8, True),
-    ("tft", 192, 768, 8, False),
-    ("tft", 160, 128, 1, False),
-    ("tft", 128, 32, 8, False),
-    ("tft", 128, 2048, 8, False),
-    ("tft", 128, 3072, 16, True),
-    ("tft", 96, 512, 2, True),
-    ("tft", 64, 8192, 32, False),
-    ("tft", 48, 1024, 8, False),
-    ("dqn", 1024, 4096, None, False),
+    ("tft", 256, 64, 8, False),
+    ("tft", 256, 512, 8, True),
+    ("tft", 224, 256, 4, False),
+    ("tft", 192, 1536, 8, False),
+    ("tft", 160, 256, 1, False),
+    ("tft", 128, 64, 8, False),
+    ("tft", 128, 4096, 8, False),
+    ("tft", 128, 6144, 16, True),
+    ("tft", 96, 1024, 2, True),
+    ("tft", 64, 4096, 32, False),
+    ("tft", 32, 2048, 8, False),
+    ("dqn", 768, 2048, None, False),
 ]
 LIMITED = """
 import json, sys, torch
@@ -72,7 +72,8 @@ def planner() -> dict[str, object]:
         for shape, m in zip(SHAPES, measured, strict=True)
     ]
     worst = max(abs(row["predicted"] / row["measured"] - 1) for row in rows)
-    return {"shapes": rows, "worst": worst, "limits": [*(job.result() for job in limits), limited("tft", 80, large)]}
+    largest = limited("tft", 80, large | {"tft.batch_size": 131_072})
+    return {"shapes": rows, "worst": worst, "limits": [*(job.result() for job in limits), largest]}
 
 
 if __name__ == "__main__":

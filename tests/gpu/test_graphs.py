@@ -7,6 +7,7 @@ from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.config import GpuConfig
 from foxhunt.gpu.graphs import CapturedStep
 from foxhunt.models.dqn.config import DqnConfig
+from foxhunt.models.live import Live
 from foxhunt.models.tft.config import TftConfig
 from foxhunt.training.synthetic import random_fold
 from tests.support import begun, needs_gpu, trained
@@ -89,3 +90,16 @@ def test_the_dqn_learns_the_same_in_fp16_and_in_parts():
     expected, _ = trained(on_gpu(CONFIGS["dqn"], graphs=False, compile=False, precision="fp32"), 5)
     losses, _ = trained(on_gpu(CONFIGS["dqn"], precision="fp16", parts=2, checkpointing=True, streamed=True), 5)
     torch.testing.assert_close(losses, expected, rtol=0.2, atol=0)  # A priority's last bit moves the next draws.
+
+
+@pytest.mark.parametrize("model", ["dqn", "tft"])
+def test_a_live_decision_on_the_card_is_the_one_on_the_cpu(model):
+    learner = begun(CONFIGS[model], random_fold(4000, 20))
+    trained(learner, 3)
+    trader = learner.trader
+    plain, portable = (trader.portable(trader.data.scaling, trader.choose(), False) for _ in range(2))
+    expected = plain.module(*plain.inputs.values()).detach()
+    live = Live(portable, Accelerator.of(GpuConfig()))
+    for row in range(4):
+        said = live(**{name: x[row].numpy() for name, x in plain.inputs.items()})
+        torch.testing.assert_close(torch.from_numpy(said), expected[row], rtol=0, atol=2e-3)

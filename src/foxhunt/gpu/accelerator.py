@@ -44,7 +44,7 @@ class Accelerator:
     @property
     def bulk(self) -> float:
         """The memory that activations take, over what they take when compiled in half precision."""
-        return (1.0 if self.compiles else 1.3) * (2.2 if self.dtype == torch.float32 else 1.0)
+        return (1.0 if self.compiles else 1.45) * (2.3 if self.dtype == torch.float32 else 1.0)
 
     def __str__(self) -> str:
         extras = ["compiled"] * self.compiles + ["CUDA graphs"] * self.captures

@@ -74,11 +74,11 @@ def footprint(config: DqnConfig, layout: Layout, accelerator: Accelerator) -> Fo
     widths = [features + 400 * config.attention, *config.hidden_dims]
     weights = sum(width * out for width, out in pairwise(widths))
     outcomes = actions * (iqn.QUANTILES**2 if config.iqn else actions)
-    deciding = 3 * POLICY_ROWS * sum(widths) + (60 + 30 * actions) * min(sizes.experience, COLLECTED_AT_ONCE)
+    deciding = 5 * POLICY_ROWS * sum(widths) + (60 + 30 * actions) * min(sizes.experience, COLLECTED_AT_ONCE)
 
     def working(micro_batch: int, checkpointing: bool) -> float:
         step = micro_batch * ((3 if checkpointing else 3.2) * sum(widths) + 4 * outcomes) * accelerator.bulk
-        return 215 * 2**20 + 22 * weights + step * (1 + config.vaccine) + deciding + 8 * actions * layout.longest_train
+        return 104 * 2**20 + 22 * weights + step * (1 + config.vaccine) + deciding + 8 * actions * layout.longest_train
 
     entry = 14 + 4 * (config.reward == "trade") + 4 * bool(config.her)
     least = min(sizes.replay, max(FEWEST_EPISODES * sizes.length, config.min_replay))

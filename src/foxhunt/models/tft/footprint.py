@@ -23,10 +23,12 @@ def footprint(config: TftConfig, layout: Layout, accelerator: Accelerator) -> Fo
     def working(micro_batch: int, checkpointing: bool) -> float:
         bars = micro_batch // config.run_length * (config.run_length + config.lookback - 1)
         sequences = micro_batch * positions * width
-        activations = (64 if checkpointing else 70) * sequences + 17 * bars * (variables + width)
-        step = (activations + max(27 * table, 8.5 * weights)) * accelerator.bulk
+        activations = ((65 if checkpointing else 75) * sequences + 16 * bars * (variables + width)) * accelerator.bulk
+        # The peak comes as the backward pass begins, or as it ends among the variables' own networks.
+        begins = activations + 26 * table * (not checkpointing)
+        ends = 0.4 * activations + 5.3 * weights + 14.8 * table
         accumulated = 4 * weights * (micro_batch < config.batch_size)
-        return 2**27 + 12 * weights + accumulated + 1.05 * step + 98 * forecasting
+        return 164 * 2**20 + 12 * weights + accumulated + max(begins, ends) + 99 * forecasting
 
     data = layout.rows * (features + 8 + 4 * config.horizon)
     return Footprint(config.batch_size, working, data, unit=config.run_length)

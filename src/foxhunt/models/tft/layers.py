@@ -57,7 +57,8 @@ def run_lstm(lstm: nn.LSTM, x: Tensor, state: Sequence[Tensor]) -> tuple[Tensor,
     """In the type of `x`. Autocast would take fp16 even when asked for bf16, and gradients would underflow."""
     if not x.is_cuda and x.dtype == lstm.weight_ih_l0.dtype:
         out, last = lstm(x, tuple(state))
-        return out, *last
+        # torch 2.11's exporter gives the last state an axis too many.
+        return out, last[0].reshape_as(state[0]), last[1].reshape_as(state[1])
     weights = list(lstm.parameters())
     packed = torch.cat([weight.flatten() for weight in weights]).to(x.dtype)  # cuDNN reads them from one buffer.
     views = [part.view_as(w) for part, w in zip(packed.split([w.numel() for w in weights]), weights, strict=True)]
