@@ -181,12 +181,17 @@ class Location:
         writer.close()
         self.write(sink.getvalue())
 
-    def read_parquet(self, columns: list[str] | None = None) -> pa.Table:
+    def read_parquet(self) -> pa.Table:
+        return pa.concat_tables(self.row_groups())
+
+    def row_groups(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """Of a Parquet file. None of them spans two of the tables that were written."""
         from pyarrow import parquet
 
         content = pa.BufferReader(self.read())
         try:
-            return parquet.ParquetFile(content, page_checksum_verification=True).read(columns)
+            file = parquet.ParquetFile(content, page_checksum_verification=True)
+            yield from (file.read_row_group(number, columns) for number in range(file.num_row_groups))
         except (OSError, pa.ArrowException):
             raise Damaged(f"{self} is damaged. Delete it and run again to rebuild it.") from None
 

@@ -58,5 +58,7 @@ class Bars:
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        columns = {name: table[name].to_numpy() for name in table.column_names}
-        return cls.from_columns(columns | {"ts": columns["ts"].astype(np.int64)})
+        columns = {name: table[name].to_numpy() for name in table.column_names if name != "contract"}
+        coded = table["contract"].combine_chunks().dictionary_encode()  # So that a contract's bars share one string.
+        contract = np.array(coded.dictionary.to_pylist(), dtype=object)[np.asarray(coded.indices)]
+        return cls.from_columns(columns | {"ts": columns["ts"].astype(np.int64), "contract": contract})

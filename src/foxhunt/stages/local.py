@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+import pyarrow as pa
+
 from foxhunt.config import Config
 from foxhunt.record import RunFolder
 from foxhunt.stages.extract import extract
@@ -40,7 +42,9 @@ def prepare(run: RunFolder) -> int:
 
         choose_device("cuda")
     extract(run)
-    return split(run)
+    shards = split(run)
+    pa.default_memory_pool().release_unused()  # Those two have had the whole history's bars in hand.
+    return shards
 
 
 def _train_all(run: RunFolder, config: Config, checkpoints: Location | None, with_baselines: bool) -> None:

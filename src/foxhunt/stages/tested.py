@@ -1,7 +1,8 @@
 """A run's test bars and positions. They are kept in its folder, so that it can be judged again without the cache."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -19,24 +20,43 @@ from foxhunt.trading.money import bar_pnl
 
 
 def write_tested(frozen: Frozen, held: Mapping[tuple[str, int], Array]) -> None:
-    """`held` is by model and seed, on the folds' test ranges joined."""
-    tests = [fold.test for fold in frozen.folds]
-    bars = replace(frozen.dataset.bars(range(tests[0].start, tests[-1].stop)), book={})
-    table, fold = bars.to_table(), np.repeat(np.arange(len(tests)), [len(rows) for rows in tests])
-    if set(REGIME_FEATURES) <= set(frozen.dataset.names):
-        table = table.append_column("regime", pa.array(np.concatenate([_regimes(frozen, rows) for rows in tests])))
-    (frozen.run / TEST_BARS).write_parquet(table)
-    (frozen.run / POSITIONS).write_parquet(
-        pa.table({
-            "ts": pa.array(bars.ts, UTC_TIME),
-            "model": pa.repeat(model, len(fold)),
-            "seed": pa.repeat(seed, len(fold)),
-            "fold": fold,
-            "held": series,
-            "pnl": bar_pnl(series, bars, frozen.terms) + 0.0,  # Turns -0.0 into 0.0.
-        })
-        for (model, seed), series in held.items()
-    )  # fmt: skip
+    """`held` is by model and seed, on the folds' test ranges joined. It is written fold by fold."""
+    (frozen.run / TEST_BARS).write_parquet(_test_bars(frozen, fold.test) for fold in frozen.folds)
+    (frozen.run / POSITIONS).write_parquet(_positions(frozen, held))
+
+
+def _test_bars(frozen: Frozen, rows: range) -> pa.Table:
+    table = replace(frozen.dataset.bars(rows), book={}).to_table()
+    has_regimes = set(REGIME_FEATURES) <= set(frozen.dataset.names)
+    return table.append_column("regime", pa.array(_regimes(frozen, rows))) if has_regimes else table
+
+
+def _positions(frozen: Frozen, held: Mapping[tuple[str, int], Array]) -> Iterator[pa.Table]:
+    bars = _read_bars(frozen.run)[0]
+    for (model, seed), series in held.items():
+        pnl = bar_pnl(series, bars, frozen.terms) + 0.0  # Turns -0.0 into 0.0.
+        for fold, rows in enumerate(_tests(frozen)):
+            same = {
+                name: pa.repeat(value, len(rows))
+                for name, value in {"model": model, "seed": seed, "fold": fold}.items()
+            }
+            part = slice(rows.start, rows.stop)
+            yield pa.table({"ts": pa.array(bars.ts[part], UTC_TIME), **same, "held": series[part], "pnl": pnl[part]})
+
+
+def _tests(frozen: Frozen) -> list[range]:
+    """Counted from the first test bar."""
+    first = frozen.folds[0].test.start
+    return [range(fold.test.start - first, fold.test.stop - first) for fold in frozen.folds]
+
+
+def _read_bars(run: RunFolder) -> tuple[Bars, Array | None]:
+    """With each one's regime, if the run has those features."""
+    parts = [Bars.from_table(table).columns() for table in (run / TEST_BARS).row_groups()]
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    pa.default_memory_pool().release_unused()
+    regime = columns.pop("regime", None)
+    return Bars.from_columns(columns), regime
 
 
 def _regimes(frozen: Frozen, rows: range) -> Array:
@@ -50,17 +70,15 @@ class Tested:
     def __init__(self, run: RunFolder) -> None:
         self.run, self.frozen = run, Frozen(run)
         run.require("compare", POSITIONS)
-        table, self.split = (run / TEST_BARS).read_parquet(), run.output_of("split", "folds.json")
-        self.regime = np.asarray(table["regime"]) if "regime" in table.column_names else None
-        self.bars, self.terms = replace(Bars.from_table(table), book={}), Terms(**self.split["terms"])
-        first, year = self.frozen.folds[0].test.start, sessions_per_year(self.bars.session)
-        self.tests = [range(fold.test.start - first, fold.test.stop - first) for fold in self.frozen.folds]
+        self.split, self.tests = run.output_of("split", "folds.json"), _tests(self.frozen)
+        (self.bars, self.regime), self.terms = _read_bars(run), Terms(**self.split["terms"])
+        year = sessions_per_year(self.bars.session)
 
         self.seeds: dict[str, dict[int, Book]] = {}
-        positions = (run / POSITIONS).read_parquet(["model", "seed", "held"])
-        for start in range(0, len(positions), len(self.bars)):
-            book = Book(np.asarray(positions["held"][start : start + len(self.bars)]), self.bars, self.terms, year)
-            self.seeds.setdefault(positions["model"][start].as_py(), {})[positions["seed"][start].as_py()] = book
+        groups = (run / POSITIONS).row_groups(["model", "seed", "held"])
+        for (model, seed), own in groupby(groups, lambda group: (group["model"][0].as_py(), group["seed"][0].as_py())):
+            held = np.concatenate([group["held"] for group in own])
+            self.seeds.setdefault(model, {})[seed] = Book(held, self.bars, self.terms, year)
         self.policies = {model: _averaged(list(books.values())) for model, books in self.seeds.items()}
         self.instrument, self.is_outside = self.frozen.dataset.instrument, "strategies" in self.split
         # Those whose verdicts make the run's.
