@@ -91,8 +91,11 @@ def cores(source: Path, scratch: Path) -> dict[str, object]:
     with ThreadPoolExecutor() as pool:
         size = sum(pool.map(lambda n: repeated(source, files[n], range(32 * n, 32 * n + 32)), range(len(files))))
     extract(scratch, files[0])
-    costs = {n: extract(scratch, *files, cores=n)._asdict() for n in (1, 2, 4, 8, 16) if n <= os.cpu_count()}
-    return {"gb": size / 1e9, "compressed_gb": sum(file.stat().st_size for file in files) / 1e9, "cores": costs}
+    results = {"gb": size / 1e9, "compressed_gb": sum(file.stat().st_size for file in files) / 1e9, "cores": {}}
+    for count in (count for count in (16, 1, 4, 8, 2) if count <= os.cpu_count()):
+        results["cores"][count] = extract(scratch, *files, cores=count)._asdict()
+        report(results)  # So that a run that is cut short has said something.
+    return results
 
 
 def year(folder: Path, scratch: Path) -> dict[str, object]:

@@ -11,7 +11,7 @@ def admit(
     from foxhunt.console import as_task
     from foxhunt.errors import InputError
     from foxhunt.stages import admission
-    from foxhunt.stages.regress import trainings_of
+    from foxhunt.stages.hardware.regress import trainings_of
     from foxhunt.workspace import Workspace
 
     with as_task():
@@ -37,12 +37,13 @@ def nightly(
     from foxhunt.cluster.image import own_image
     from foxhunt.console import as_task
     from foxhunt.errors import CheckFailed
-    from foxhunt.stages import admission, checks, pod
-    from foxhunt.stages.nightly import run_nightly
+    from foxhunt.stages import admission, pod
+    from foxhunt.stages.hardware.checks import vram_shape
+    from foxhunt.stages.hardware.nightly import run_nightly
     from foxhunt.workspace import Location, Workspace
 
     with as_task():
-        config = admission.config_of(profile, overrides, {"gpu.device": device}, checks.vram_shape())
+        config = admission.config_of(profile, overrides, {"gpu.device": device}, vram_shape())
         pod.check_card(config, Workspace.at())
         result = run_nightly(config, Workspace.at(), image=own_image(), submission=submission)
         show_findings(result)  # KFP keeps a failed task's log, and not its outputs.
@@ -69,7 +70,7 @@ def qualify(
     from foxhunt.console import as_task
     from foxhunt.errors import CheckFailed
     from foxhunt.stages import admission, pod
-    from foxhunt.stages.qualify import qualify
+    from foxhunt.stages.hardware.qualify import qualify
     from foxhunt.workspace import Workspace
 
     with as_task():

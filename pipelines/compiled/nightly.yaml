@@ -153,13 +153,14 @@ deploymentSpec:
           \    \"\"\"Check the parameters and the storage, and return the labels of\
           \ the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n   \
           \ from foxhunt.errors import InputError\n    from foxhunt.stages import\
-          \ admission\n    from foxhunt.stages.regress import trainings_of\n    from\
-          \ foxhunt.workspace import Workspace\n\n    with as_task():\n        config\
-          \ = admission.config_of(profile, overrides, {\"gpu.device\": device})\n\
-          \        if epochs < 1 or not 8 <= days <= 10_000:\n            raise InputError(\"\
-          A qualification takes at least 1 epoch, and from 8 to 10,000 days.\")\n\
-          \        if baseline:\n            trainings_of(baseline, Workspace.at())\n\
-          \        return admission.admit(config, Workspace.at(), [], gpu_type)\n\n"
+          \ admission\n    from foxhunt.stages.hardware.regress import trainings_of\n\
+          \    from foxhunt.workspace import Workspace\n\n    with as_task():\n  \
+          \      config = admission.config_of(profile, overrides, {\"gpu.device\"\
+          : device})\n        if epochs < 1 or not 8 <= days <= 10_000:\n        \
+          \    raise InputError(\"A qualification takes at least 1 epoch, and from\
+          \ 8 to 10,000 days.\")\n        if baseline:\n            trainings_of(baseline,\
+          \ Workspace.at())\n        return admission.admit(config, Workspace.at(),\
+          \ [], gpu_type)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 1.0
@@ -231,10 +232,11 @@ deploymentSpec:
           \ time, and fail if they have grown past the baseline in MLflow.\"\"\"\n\
           \    from foxhunt.cli.hardware import show_findings\n    from foxhunt.cluster.image\
           \ import own_image\n    from foxhunt.console import as_task\n    from foxhunt.errors\
-          \ import CheckFailed\n    from foxhunt.stages import admission, checks,\
-          \ pod\n    from foxhunt.stages.nightly import run_nightly\n    from foxhunt.workspace\
-          \ import Location, Workspace\n\n    with as_task():\n        config = admission.config_of(profile,\
-          \ overrides, {\"gpu.device\": device}, checks.vram_shape())\n        pod.check_card(config,\
+          \ import CheckFailed\n    from foxhunt.stages import admission, pod\n  \
+          \  from foxhunt.stages.hardware.checks import vram_shape\n    from foxhunt.stages.hardware.nightly\
+          \ import run_nightly\n    from foxhunt.workspace import Location, Workspace\n\
+          \n    with as_task():\n        config = admission.config_of(profile, overrides,\
+          \ {\"gpu.device\": device}, vram_shape())\n        pod.check_card(config,\
           \ Workspace.at())\n        result = run_nightly(config, Workspace.at(),\
           \ image=own_image(), submission=submission)\n        show_findings(result)\
           \  # KFP keeps a failed task's log, and not its outputs.\n        for found\

@@ -176,13 +176,14 @@ deploymentSpec:
           \    \"\"\"Check the parameters and the storage, and return the labels of\
           \ the card's nodes.\"\"\"\n    from foxhunt.console import as_task\n   \
           \ from foxhunt.errors import InputError\n    from foxhunt.stages import\
-          \ admission\n    from foxhunt.stages.regress import trainings_of\n    from\
-          \ foxhunt.workspace import Workspace\n\n    with as_task():\n        config\
-          \ = admission.config_of(profile, overrides, {\"gpu.device\": device})\n\
-          \        if epochs < 1 or not 8 <= days <= 10_000:\n            raise InputError(\"\
-          A qualification takes at least 1 epoch, and from 8 to 10,000 days.\")\n\
-          \        if baseline:\n            trainings_of(baseline, Workspace.at())\n\
-          \        return admission.admit(config, Workspace.at(), [], gpu_type)\n\n"
+          \ admission\n    from foxhunt.stages.hardware.regress import trainings_of\n\
+          \    from foxhunt.workspace import Workspace\n\n    with as_task():\n  \
+          \      config = admission.config_of(profile, overrides, {\"gpu.device\"\
+          : device})\n        if epochs < 1 or not 8 <= days <= 10_000:\n        \
+          \    raise InputError(\"A qualification takes at least 1 epoch, and from\
+          \ 8 to 10,000 days.\")\n        if baseline:\n            trainings_of(baseline,\
+          \ Workspace.at())\n        return admission.admit(config, Workspace.at(),\
+          \ [], gpu_type)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 1.0
@@ -254,9 +255,9 @@ deploymentSpec:
           \ for one epoch and then for long, and fail if that differs from the baseline.\"\
           \"\"\n    from foxhunt.cli.hardware import show_findings\n    from foxhunt.console\
           \ import as_task\n    from foxhunt.errors import CheckFailed\n    from foxhunt.stages\
-          \ import admission, pod\n    from foxhunt.stages.qualify import qualify\n\
-          \    from foxhunt.workspace import Workspace\n\n    with as_task():\n  \
-          \      config = admission.config_of(profile, overrides, {\"gpu.device\"\
+          \ import admission, pod\n    from foxhunt.stages.hardware.qualify import\
+          \ qualify\n    from foxhunt.workspace import Workspace\n\n    with as_task():\n\
+          \        config = admission.config_of(profile, overrides, {\"gpu.device\"\
           : device})\n        pod.check_card(config, Workspace.at())\n        show_findings(result\
           \ := qualify(config, Workspace.at(), baseline or None, epochs, days, submission=submission))\n\
           \        for found in (found for found in result[\"findings\"] if found[\"\

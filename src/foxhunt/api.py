@@ -10,6 +10,7 @@ from foxhunt.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from foxhunt.market.bars import Bars
     from foxhunt.models.saved import SavedModel
 
 PathLike = str | os.PathLike[str]
@@ -77,17 +78,18 @@ class Model:
         **reading: str,
     ) -> "pd.DataFrame":
         """What `foxhunt predict` writes, from files or a table of bars. `reading` takes `timezone` and its like."""
-        import pandas as pd
-
         from foxhunt.stages import predict
-        from foxhunt.workspace import Workspace
 
-        first = predict.start_time(start)
-        if isinstance(data, pd.DataFrame):
-            bars = predict.bars_of_table(self._seeds[0], data, reading)
-        else:
-            bars = predict.read_bars(self._seeds[0], _listed(data), reading, Workspace.at(workspace))
+        first, bars = predict.start_time(start), self._bars(data, workspace, reading)
         return predict.mean_of([predict.predict(seed, bars, first) for seed in self._seeds]).to_pandas()
+
+    def inputs(
+        self, data: "PathLike | Sequence[PathLike] | pd.DataFrame", *, workspace: PathLike | None = None, **reading: str
+    ) -> dict[str, Any]:
+        """The arrays that `live` and the ONNX export take at the last bar's close, without a batch axis."""
+        from foxhunt.stages.predict import latest_inputs
+
+        return latest_inputs(self._only(), self._bars(data, workspace, reading))
 
     def export(self, file: PathLike, *, int8: bool = False) -> dict[str, Any]:
         """Do what `foxhunt export` does."""
@@ -97,12 +99,21 @@ class Model:
         return export(self._only(), Location.of(file), int8)
 
     def live(self, device: str = "auto") -> Callable[..., Any]:
-        """A function of the exported network's inputs for one bar, such as `forecast(features=..., clock=...)`."""
+        """A function of the exported network's inputs for one bar, as `inputs` gives them."""
         from foxhunt.config import load_config
         from foxhunt.gpu.accelerator import Accelerator
         from foxhunt.models.live import Live
 
         return Live(self._only().portable(), Accelerator.of(load_config(settings={"gpu.device": device}).gpu))
+
+    def _bars(self, data: Any, workspace: PathLike | None, reading: Mapping[str, str]) -> "Bars":
+        import pandas as pd
+
+        from foxhunt.stages.predict import read_bars
+        from foxhunt.workspace import Workspace
+
+        listed = data if isinstance(data, pd.DataFrame) else _listed(data)
+        return read_bars(self._seeds[0], listed, reading, Workspace.at(workspace))
 
     def _only(self) -> "SavedModel":
         if self._seeds[1:]:

@@ -34,6 +34,10 @@ def zipped(path):
         archive.writestr("ES.csv", HEADER + b"\n" * 2**27)
 
 
+def all_ones():
+    return pd.DataFrame(1, range(5_000_000), ["ts", "open", "high", "low", "close"], "int8")
+
+
 FILES = {
     "rows.csv.zst": (lambda path: bomb(path, HEADER, ROW), "200 times its size"),
     "line.csv.zst": (lambda path: bomb(path, HEADER + ROW, b"x"), "limit of"),
@@ -41,10 +45,8 @@ FILES = {
     "whole.parquet.zst": (lambda path: bomb(path, b"PAR1", b"\0"), "200 times its size"),
     "symbology.json.zst": (lambda path: bomb(path, b"{", b" "), "200 times its size|unknown kind"),
     "a.zip": (zipped, "200 times its size"),
-    "same.parquet": (
-        lambda path: pd.DataFrame(1, range(5_000_000), ["ts", "open", "high", "low", "close"], "int8").to_parquet(path),
-        "200 times its size",
-    ),
+    "same.parquet": (lambda path: all_ones().to_parquet(path), "200 times its size"),
+    "same.feather": (lambda path: all_ones().to_feather(path, compression="zstd"), "200 times its size"),
     "wide.csv": (lambda path: path.write_bytes(HEADER[:-1] + b",x" * 5000 + b"\n" + ROW), "4,096"),
 }
 

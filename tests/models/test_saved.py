@@ -52,9 +52,13 @@ def test_onnx_and_live_take_raw_features_and_agree_with_predict(model, finished,
         inputs, unit = {"features": features[-2:], "clock": bars.clock[-2:] // 10**9}, volatility * np.sqrt([[1], [2]])
     else:
         inputs, unit = {"features": features[-1], "cost": np.float32(0.17 / volatility)}, 1
+    given = loaded.inputs(market)
+    assert list(given) == list(inputs)
+    for name in inputs:
+        np.testing.assert_allclose(given[name], inputs[name], rtol=1e-6 * (name == "cost"), strict=True)
     file = foxhunt_json("export", file_of(finished, model), "--output", tmp_path / "m.onnx")["file"]
     exported = onnxruntime.InferenceSession(file).run(None, {name: x[None] for name, x in inputs.items()})[0][0]
-    for output in (exported, loaded.live("cpu")(**inputs)):
+    for output in (exported, loaded.live("cpu")(**given)):
         np.testing.assert_allclose((output * unit).flatten(), last, atol=1e-4)
     with pytest.raises(InputError, match="features must be finite"):
         loaded.live("cpu")(**inputs | {"features": inputs["features"] * np.nan})

@@ -11,9 +11,9 @@ from foxhunt import CheckFailed, InputError
 from foxhunt.config import load_config
 from foxhunt.gpu import health
 from foxhunt.judging.findings import failures
-from foxhunt.stages.nightly import run_nightly
-from foxhunt.stages.probe import Case
-from foxhunt.stages.regress import regress, trainings_of
+from foxhunt.stages.hardware.nightly import run_nightly
+from foxhunt.stages.hardware.probe import Case
+from foxhunt.stages.hardware.regress import regress, trainings_of
 from foxhunt.tracking.checks import pin
 from tests.support import foxhunt, foxhunt_json
 

@@ -29,7 +29,7 @@ def vram(
 
     Example: foxhunt vram --mode compare --set gpu.memory_limit=4
     """
-    from foxhunt.stages.checks import vram_shape
+    from foxhunt.stages.hardware.checks import vram_shape
 
     mode = mode or ("nightly" if accept else "compare")
     if (accept and mode != "nightly") or (run and not accept):
@@ -42,10 +42,10 @@ def vram(
         return emit(
             pin(workspace, run), common.json, lambda c: stdout.print(f"It is now the baseline for {c['card']}.")
         )
-    from foxhunt.stages import vram as stage
+    from foxhunt.stages.hardware import vram as stage
 
     if mode == "nightly":
-        from foxhunt.stages.nightly import run_nightly
+        from foxhunt.stages.hardware.nightly import run_nightly
 
         return conclude(run_nightly(config, workspace, epochs, steps, largest, accept), common.json)
     if mode not in stage.MODES:
@@ -99,7 +99,7 @@ def doctor(common: Settings) -> None:
 
     Example: foxhunt doctor
     """
-    from foxhunt.stages.doctor import doctor
+    from foxhunt.stages.hardware.doctor import doctor
 
     conclude(doctor(*common.load()), common.json)
 
@@ -117,8 +117,8 @@ def qualify(
 
     Example: foxhunt qualify --device cuda
     """
+    from foxhunt.stages.hardware.qualify import qualify
     from foxhunt.stages.pod import check_card
-    from foxhunt.stages.qualify import qualify
 
     config, workspace = common.load({"models": models}, default_profile="production")
     check_card(config, workspace)
@@ -135,7 +135,7 @@ def regress(
 
     Example: foxhunt regress --baseline old/training_losses.csv --new new/training_losses.csv
     """
-    from foxhunt.stages.regress import regress, trainings_of
+    from foxhunt.stages.hardware.regress import regress, trainings_of
     from foxhunt.workspace import Workspace
 
     conclude(regress(*(trainings_of(source, Workspace.at(workspace)) for source in (baseline, new))), json)

@@ -13,7 +13,7 @@ from foxhunt.errors import InputError
 @with_common
 def compare(
     common: Common,
-    runs: Annotated[list[str], Argument(metavar="RUN...", help="Run folders or names; with --positions, DATA.")],
+    names: Annotated[list[str], Argument(metavar="RUN...", help="Run folders or names; with --positions, DATA.")],
     positions: Annotated[Text, Option(metavar="FILE", help="Judge this CSV or Parquet file of ts and held.")] = None,
 ) -> None:
     """Judge a run, several on the test days that they share, or a strategy from outside foxhunt.
@@ -24,15 +24,15 @@ def compare(
     """
     from foxhunt.record import RunFolder
     from foxhunt.stages import pod
-    from foxhunt.stages.outside import judge_positions
-    from foxhunt.stages.side_by_side import side_by_side
+    from foxhunt.stages.scoring.outside import judge_positions
+    from foxhunt.stages.scoring.side_by_side import side_by_side
     from foxhunt.workspace import Location, Workspace
 
     if positions:
-        return emit(judge_positions(Location.of(positions), runs, *common.load()).result(), common.json, show_result)
+        return emit(judge_positions(Location.of(positions), names, *common.load()).result(), common.json, show_result)
     if common.given() or common.profile or common.config:
         raise InputError("A run keeps the settings that it was made with. Only --positions takes others, or a device.")
-    folders = list(dict.fromkeys(RunFolder.find(name, Workspace.at(common.workspace)) for name in runs))
+    folders = list(dict.fromkeys(RunFolder.find(name, Workspace.at(common.workspace)) for name in names))
     if len(folders) == 1:
         return emit(pod.compare(folders[0].root.uri), common.json, show_result)
     for folder in folders:
@@ -61,6 +61,30 @@ def _show_side_by_side(content: dict[str, Any]) -> None:
         stdout.print(f"{PurePosixPath(run['run']).name}: {run['verdict']}. {run['reason']}")
         if own := format_settings({name: value for name, value in run["settings"].items() if value is not None}):
             stdout.print(f"  {' '.join(own)}", style="dim")
+
+
+def runs(workspace: WorkspacePath = None, json: Json = False) -> None:
+    """List the runs in the workspace, by the names that `compare` and `promote` take.
+
+    Example: foxhunt runs
+    """
+    from foxhunt.stages.listing import list_runs
+    from foxhunt.workspace import Workspace
+
+    home = Workspace.at(workspace)
+    emit({"workspace": home.root.uri, "runs": list_runs(home)}, json, _show_runs)
+
+
+def _show_runs(content: dict[str, Any]) -> None:
+    rows = [
+        [run["run"], (run["started"] or "")[:16].replace("T", " "), run["symbol"] or "", run["bar"] or ""]
+        + (["damaged", run["error"]] if run["error"] else [run["verdict"] or "unfinished", " ".join(run["settings"])])
+        for run in content["runs"]
+    ]
+    if rows:
+        show_table(["Run", "Started, UTC", "Symbol", "Bar", "Verdict", "Settings"], rows, left=range(6))
+    else:
+        stdout.print(f"{content['workspace']} holds no run. `foxhunt demo` makes one.")
 
 
 def promote(

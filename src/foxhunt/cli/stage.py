@@ -32,7 +32,7 @@ class Form(Common):
         return super().flags() | read_overrides(self.overrides)
 
     def for_nightly(self) -> tuple["Config", "Workspace"]:
-        from foxhunt.stages.checks import vram_shape
+        from foxhunt.stages.hardware.checks import vram_shape
 
         return replace(self, profile=self.profile or "production").load(defaults=vram_shape())
 
@@ -142,7 +142,7 @@ def nightly(form: Form, submission: Submission = None) -> None:
     """
     from foxhunt.cluster.image import own_image
     from foxhunt.stages import pod
-    from foxhunt.stages.nightly import run_nightly
+    from foxhunt.stages.hardware.nightly import run_nightly
 
     config, workspace = form.for_nightly()
     pod.check_card(config, workspace)

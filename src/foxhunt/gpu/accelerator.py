@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -57,6 +58,7 @@ class Accelerator:
     def compile(self, function: Callable[P, T]) -> Callable[P, T]:
         if not self.compiles:
             return function
+        warnings.filterwarnings("ignore", "TensorFloat32")  # What is in fp32 here is meant to be exact.
         return torch.compile(function, dynamic=False, options=COMPILER_OPTIONS)
 
     def capture(self, step: Callable[[], Tensor]) -> Callable[[], Tensor]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 HEADINGS = ["Case", "Figure", "Baseline", "New", "Change", "Limit", "Result"]
+NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,8 @@ def rows(findings: Iterable[Mapping[str, Any]]) -> list[list[str]]:
 
 def failures(findings: Iterable[Mapping[str, Any]]) -> list[str]:
     return [f"{f['case']}, {f['figure']}" for f in findings if f["passed"] is False]
+
+
+def out_of_bounds(failed: list[str]) -> str:
+    """The table beside it has them all."""
+    return f"Out of bounds: {'; '.join(failed[:NAMED])}{f'; and {len(failed) - NAMED} more' * (len(failed) > NAMED)}."

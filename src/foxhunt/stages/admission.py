@@ -45,7 +45,7 @@ def in_pod() -> bool:
 def admit(config: Config, workspace: Workspace, data: Sequence[str], gpu_type: str) -> dict[str, str]:
     """It returns the node selector of the GPU tasks."""
     from foxhunt.stages import sizing
-    from foxhunt.stages.doctor import doctor
+    from foxhunt.stages.hardware.doctor import doctor
 
     # The data is not read yet. Its size decides only how it is held, since what does not fit is streamed.
     card = sizing.choose_card(gpu_type.lower(), config, sizing.folds_of(config, None))

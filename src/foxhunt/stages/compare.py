@@ -13,8 +13,8 @@ from foxhunt.models.baselines import BASELINES
 from foxhunt.record import POSITIONS, TEST_BARS, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import begin_job, finish_job, is_done, read_job
-from foxhunt.stages.judge import judge
-from foxhunt.stages.tested import write_tested
+from foxhunt.stages.scoring.judge import judge
+from foxhunt.stages.scoring.tested import write_tested
 
 log = logging.getLogger(__name__)
 

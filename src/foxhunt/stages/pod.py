@@ -70,7 +70,7 @@ def search(run: str, trials: int) -> None:
 
 def check_card(config: Config, workspace: Workspace) -> None:
     if config.gpu.device == "cuda":
-        from foxhunt.stages.doctor import require_health
+        from foxhunt.stages.hardware.doctor import require_health
 
         require_health(config, workspace)
 

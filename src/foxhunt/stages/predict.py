@@ -2,13 +2,14 @@
 
 import logging
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from foxhunt.arrays import Array
 from foxhunt.config import Config, validated
 from foxhunt.errors import InputError
 from foxhunt.features.cache import monthly_parts
@@ -19,7 +20,7 @@ from foxhunt.folds import Fold
 from foxhunt.market.bars import UTC_TIME, Bars
 from foxhunt.market.config import DataConfig, bar_seconds
 from foxhunt.market.instruments import Terms
-from foxhunt.market.sessions import iso
+from foxhunt.market.sessions import SECOND, iso
 from foxhunt.market.sources import find_sources
 from foxhunt.models.saved import SavedModel
 from foxhunt.record import WEIGHTS
@@ -65,7 +66,13 @@ def start_time(start: Any) -> int | None:
         raise InputError(f"The start, {start}, is not a time. Write it like 2025-03-17T14:30Z.") from None
 
 
-def read_bars(model: SavedModel, data: Sequence[str], reading: Mapping[str, Any], workspace: Workspace) -> Bars:
+def read_bars(
+    model: SavedModel, data: Sequence[str] | pd.DataFrame, reading: Mapping[str, Any], workspace: Workspace
+) -> Bars:
+    if isinstance(data, pd.DataFrame):  # By way of a file, so that it is checked by the same rules as any other data.
+        with tempfile.TemporaryDirectory() as folder:
+            data.to_parquet(f"{folder}/table.parquet")
+            return read_bars(model, [f"{folder}/table.parquet"], reading, Workspace.at(folder))
     history = read_history(find_sources(data, workspace), config_for(model, reading), workspace, Workers())
     if history.instrument.root != model.symbol:
         log.warning("The model takes %s for %s, at the costs of that.", history.instrument.root, model.symbol)
@@ -74,23 +81,13 @@ def read_bars(model: SavedModel, data: Sequence[str], reading: Mapping[str, Any]
     return history.bars
 
 
-def bars_of_table(model: SavedModel, table: pd.DataFrame, reading: Mapping[str, Any]) -> Bars:
-    """By way of a file, so that a table is read and checked by the same rules as any other data."""
-    with tempfile.TemporaryDirectory() as folder:
-        table.to_parquet(f"{folder}/table.parquet")
-        return read_bars(model, [f"{folder}/table.parquet"], reading, Workspace.at(folder))
-
-
 def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table:
     """A row for each bar from `start` (UTC nanoseconds), where the position is flat; by default after the warm-up.
 
     `held` is the position from the bar's open. `target` is the next one, decided at its close with the forecasts.
     """
     seconds, trader = bar_seconds(model.bar), model.trader(len(bars))
-    needed = max(windows_for(seconds)[-1], trader.history)
-    if len(bars) <= needed:
-        raise InputError(f"The data gives {len(bars):,} bars of {model.bar}, and the model needs {needed + 1:,}.")
-    settled = warm_up_for(seconds) + trader.history
+    needed, settled = _require_history(model, bars, trader.history), warm_up_for(seconds) + trader.history
     if start is None:
         first = settled if len(bars) > settled else needed
         log.info("The first %s bars warm the features up. To begin sooner, give earlier files too.", f"{first:,}")
@@ -111,22 +108,50 @@ def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table
     return pa.table({"ts": pa.array(bars.ts[first:], UTC_TIME), "held": held[:-1], "target": held[1:], **said})
 
 
-def _as_data(model: SavedModel, bars: Bars, seconds: int) -> FoldData:
-    config, terms = config_for(model, {}), Terms(**model.terms)
+def latest_inputs(model: SavedModel, bars: Bars) -> dict[str, Array]:
+    """What the exported network takes at the last bar's close, without the batch axis."""
+    examples, terms = model.portable().inputs, Terms(**model.terms)
+    history = examples["features"][0].numel() // len(model.features)
+    _require_history(model, bars, history)
+    if len(bars) < (settled := warm_up_for(bar_seconds(model.bar)) + history):
+        log.warning("The features settle after %s bars, and the data has only %s.", settled, len(bars))
+    months = list(_by_month(model, bars, since=len(bars) - history))
+    series = {
+        "features": np.column_stack(pa.concat_tables(table for table, _ in months).select(model.features).columns),
+        "clock": bars.clock // SECOND,
+        "cost": terms.cost / (terms.multiplier * months[-1][1]),
+    }
+    return {name: series[name][-history:].reshape(x.shape[1:]).astype(x.numpy().dtype) for name, x in examples.items()}
+
+
+def _require_history(model: SavedModel, bars: Bars, history: int) -> int:
+    needed = max(windows_for(bar_seconds(model.bar))[-1], history)
+    if len(bars) <= needed:
+        raise InputError(f"The data gives {len(bars):,} bars of {model.bar}, and the model needs {needed + 1:,}.")
+    return needed
+
+
+def _by_month(model: SavedModel, bars: Bars, since: int = 0) -> Iterator[tuple[pa.Table, Array]]:
+    """The features and the volatility, from the month of the row `since`."""
     feature_set = FeatureSet({name: v for name, v in model.families.items() if name in model.features.values()})
     for name, version in (installed := feature_set.as_installed()).versions.items():
         if version != model.families[name]:
             log.warning("The source of the family %s has changed since training. Its values must not have.", name)
-    families, codes, volatility = installed.load(), [], []
+    families, seconds = installed.load(), bar_seconds(model.bar)
     for _, rows, inputs in monthly_parts(bars, seconds, installed):
+        if rows.stop <= since:
+            continue
         tape, warm_up = Tape(bars[inputs], seconds), rows.start - inputs.start
         features = compute_features(tape, families)
         if missing := [name for name in model.features if name not in features]:
             cure = "Give order-book data." if model.features[missing[0]] in BUILT_IN else "Check its family."
             raise InputError(f"The model needs the feature {missing[0]}, which this data does not give. {cure}")
-        codes.append(model.scaling.encode(pa.table(features).slice(warm_up)))
-        volatility.append(tape.volatility[warm_up:])
-    schedule = schedule_with_next_bar(bars, seconds, config.trading)
+        yield pa.table(features).slice(warm_up), floored(tape.volatility[warm_up:], Terms(**model.terms))
+
+
+def _as_data(model: SavedModel, bars: Bars, seconds: int) -> FoldData:
+    months = [(model.scaling.encode(features), volatility) for features, volatility in _by_month(model, bars)]
+    codes, volatility = map(np.concatenate, zip(*months, strict=True))
+    schedule = schedule_with_next_bar(bars, seconds, config_for(model, {}).trading)
     whole = Fold(range(0), range(0), range(len(bars)))
-    unit = floored(np.concatenate(volatility), terms)
-    return FoldData(whole, bars, seconds, np.concatenate(codes), model.scaling, unit, terms, schedule, 0.0)
+    return FoldData(whole, bars, seconds, codes, model.scaling, volatility, Terms(**model.terms), schedule, 0.0)

@@ -18,7 +18,7 @@ from foxhunt.stages.compare import compare
 from foxhunt.stages.extract import fill_cache
 from foxhunt.stages.fitting import Fitter, fit, saved_model, seed_of
 from foxhunt.stages.frozen import Frozen
-from foxhunt.stages.tested import Tested
+from foxhunt.stages.scoring.tested import Tested
 from foxhunt.stages.workers import Workers
 from foxhunt.tracking.registry import Registry
 from foxhunt.trading.metrics import sharpe

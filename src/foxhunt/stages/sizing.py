@@ -22,8 +22,8 @@ from foxhunt.training.synthetic import feature_families
 POOLS, TYPE_LABEL = "FOXHUNT_GPU_POOLS", "foxhunt/gpu-type"
 SESSIONS, MOST_SESSIONS = {"D": 1, "W": 5, "M": 22, "Y": 261}, 50_000
 # As measured on an H200 with `production`, and taken for an H100 too:
-# seconds to start and compile, and for one epoch over a million bars.
-SET_UP_SECONDS, EPOCH_SECONDS = {"dqn": 50, "tft": 95}, {"dqn": 0.3, "tft": 8.5}
+# seconds to start, check the card and compile, and for one epoch over a million bars.
+SET_UP_SECONDS, EPOCH_SECONDS = {"dqn": 25, "tft": 45}, {"dqn": 0.3, "tft": 8}
 
 
 def pools() -> dict[str, dict[str, str]] | None:

@@ -1,5 +1,6 @@
 """Talking to MLflow: one client for a workspace, whose failures are messages."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
@@ -14,6 +15,9 @@ from mlflow.exceptions import MlflowException
 from foxhunt.errors import InputError, TrackingError, redacted
 from foxhunt.tracking.store import is_embedded, tracking_uri
 from foxhunt.workspace import Workspace
+
+# It logs a traceback beside each error that it raises.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 @cache

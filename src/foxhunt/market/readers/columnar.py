@@ -27,9 +27,16 @@ def read_parquet(opener: Opener, options: ReadOptions) -> Decoded:
 
 
 def read_feather(opener: Opener, options: ReadOptions) -> Decoded:
-    file = pa.ipc.open_file(_seekable(opener()))
+    from pyarrow import dataset
+
+    names = pa.ipc.open_file(stream := _seekable(opener())).schema.names
+    roles = require_roles(names)
+    # Unlike the reader, a fragment can count its rows without unpacking them.
+    require_plausible(dataset.IpcFileFormat().make_fragment(stream).count_rows() * ROW_BYTES, stream.size())
+    wanted = sorted({*roles.values()})
+    file = pa.ipc.open_file(stream, options=pa.ipc.IpcReadOptions(included_fields=wanted))
     batches = map(file.get_batch, range(file.num_record_batches))
-    return decode_table(_by_role(batches, require_roles(file.schema.names)), options)
+    return decode_table(_by_role(batches, {role: wanted.index(column) for role, column in roles.items()}), options)
 
 
 def _seekable(stream: pa.NativeFile) -> pa.NativeFile:

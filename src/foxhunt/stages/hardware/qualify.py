@@ -13,11 +13,11 @@ from foxhunt.market.simulator import EDGES, save, simulate
 from foxhunt.market.sources import find_sources
 from foxhunt.models.dqn.config import QUIET_EPOCHS
 from foxhunt.record import LOSSES, WEIGHTS, EventLog, RunFolder
-from foxhunt.stages.checks import checking, experiment_of
 from foxhunt.stages.extract import fill_cache
 from foxhunt.stages.fitting import Fitter, fit, saved_model
-from foxhunt.stages.regress import regress, trainings_of
-from foxhunt.stages.vram import on_this_card
+from foxhunt.stages.hardware.checks import checking, experiment_of
+from foxhunt.stages.hardware.regress import regress, trainings_of
+from foxhunt.stages.hardware.vram import on_this_card
 from foxhunt.stages.workers import Workers
 from foxhunt.tracking.checks import SERIES, Series, pinning
 from foxhunt.training.curves import write_curves

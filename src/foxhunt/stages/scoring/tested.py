@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +16,7 @@ from foxhunt.judging.tries import Ledger
 from foxhunt.market.bars import UTC_TIME, Bars
 from foxhunt.market.instruments import Terms
 from foxhunt.market.sessions import sessions_per_year
-from foxhunt.record import POSITIONS, TEST_BARS, RunFolder
+from foxhunt.record import POSITIONS, TEST_BARS, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.trading.money import bar_pnl
 
@@ -83,6 +85,15 @@ class Tested:
         self.instrument, self.is_outside = self.frozen.dataset.instrument, "strategies" in self.split
         # Those whose verdicts make the run's.
         self.models: list[str] = self.split.get("strategies") or [*self.frozen.config.models] or [*self.policies]
+
+    @cached_property
+    def jobs(self) -> dict[str, dict[Job, dict[str, Any]]]:
+        """Each model's jobs, with their manifests. A strategy from outside has none."""
+        folds = range(0 if self.is_outside else len(self.tests))
+        jobs = {
+            model: [Job(model, fold, seed) for fold in folds for seed in seeds] for model, seeds in self.seeds.items()
+        }
+        return {m: {job: (self.run.job(job) / "manifest.json").read_manifest() for job in jobs[m]} for m in jobs}
 
     @property
     def ledger(self) -> Ledger:

@@ -7,7 +7,7 @@ import numpy as np
 from foxhunt.judging.tries import Try
 from foxhunt.record import TUNED, RunFolder
 from foxhunt.stages.frozen import Frozen
-from foxhunt.stages.tested import Tested
+from foxhunt.stages.scoring.tested import Tested
 
 
 def caveats(tested: Tested, tried: Sequence[Try]) -> list[str]:

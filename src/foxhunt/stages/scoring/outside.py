@@ -14,9 +14,9 @@ from foxhunt.market.sources import digest_of
 from foxhunt.record import RunFolder
 from foxhunt.stages.extract import extract
 from foxhunt.stages.frozen import Frozen
-from foxhunt.stages.judge import judge
 from foxhunt.stages.plan import plan
-from foxhunt.stages.tested import write_tested
+from foxhunt.stages.scoring.judge import judge
+from foxhunt.stages.scoring.tested import write_tested
 from foxhunt.tracking.follower import tracked
 from foxhunt.trading.orders import Orders, read_orders
 from foxhunt.workspace import Location, Workspace

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from foxhunt.judging import regression
-from foxhunt.judging.findings import failures
+from foxhunt.judging.findings import failures, out_of_bounds
 from foxhunt.judging.regression import Training, read_trainings
 from foxhunt.record import RunFolder
 from foxhunt.workspace import Location, Workspace
@@ -26,5 +26,5 @@ def trainings_of(source: str, workspace: Workspace) -> dict[str, Training]:
 
 def regress(baseline: dict[str, Training], new: dict[str, Training]) -> dict[str, Any]:
     found = [asdict(finding) for finding in regression.findings(baseline, new)]
-    reason = f"Out of bounds: {'; '.join(failed)}." if (failed := failures(found)) else "Training matches the baseline."
+    reason = out_of_bounds(failed) if (failed := failures(found)) else "Training matches the baseline."
     return {"passed": not failed, "reason": reason, "findings": found}

@@ -13,7 +13,7 @@ from foxhunt.judging.scores import Book
 from foxhunt.judging.tries import Try
 from foxhunt.judging.verdict import Judgement
 from foxhunt.record import RunFolder
-from foxhunt.stages.tested import Tested
+from foxhunt.stages.scoring.tested import Tested
 
 
 def side_by_side(runs: Sequence[RunFolder]) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.device import describe
 from foxhunt.gpu.planner import Plan
 from foxhunt.models.tft.footprint import footprint
-from foxhunt.stages.checks import checking
-from foxhunt.stages.probe import ROWS, Case
+from foxhunt.stages.hardware.checks import checking
+from foxhunt.stages.hardware.probe import ROWS, Case
 from foxhunt.training.synthetic import layout_of, random_fold
 from foxhunt.workspace import Workspace
 

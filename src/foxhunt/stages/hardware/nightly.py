@@ -10,9 +10,9 @@ from foxhunt.judging import findings, nightly
 from foxhunt.judging.memory_table import figure
 from foxhunt.judging.report import render
 from foxhunt.judging.trend import trend_chart
-from foxhunt.stages.checks import checking, experiment_of, figures_of
-from foxhunt.stages.probe import Case
-from foxhunt.stages.vram import measured, on_this_card
+from foxhunt.stages.hardware.checks import checking, experiment_of, figures_of
+from foxhunt.stages.hardware.probe import Case
+from foxhunt.stages.hardware.vram import measured, on_this_card
 from foxhunt.tracking.checks import SERIES, Series, pinning
 from foxhunt.workspace import Workspace, key_of
 
@@ -53,7 +53,7 @@ def run_nightly(
         faults = findings.failures(map(asdict, nightly.findings(cases, None, config.nightly)))  # With any baseline.
         failed = faults if accept else findings.failures(found)
         pins = not failed and (accept or baseline is None)
-        reason = f"Out of bounds: {'; '.join(failed)}." if failed else "Nothing has grown past its limit."
+        reason = findings.out_of_bounds(failed) if failed else "Nothing has grown past its limit."
         result = facts | {
             "image": image,
             "passed": not failed,

@@ -6,7 +6,7 @@ from typing import Any
 
 from foxhunt.config import Config
 from foxhunt.errors import CheckFailed, InputError, redacted
-from foxhunt.stages.checks import experiment_of
+from foxhunt.stages.hardware.checks import experiment_of
 from foxhunt.tracking.store import tracking_uri
 from foxhunt.workspace import Workspace
 

@@ -1,0 +1,1 @@
+"""Checks of a card: `doctor`, `vram`, `nightly`, `qualify` and `regress`."""

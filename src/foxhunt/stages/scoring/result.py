@@ -1,0 +1,97 @@
+"""A run's result: each model's scores and verdict, and what they were measured on."""
+
+from typing import Any
+
+import numpy as np
+
+from foxhunt.features.families.regimes import REGIMES
+from foxhunt.gpu.cards import card_called, card_table
+from foxhunt.judging.forecasts import diebold_mariano
+from foxhunt.judging.scores import Scores
+from foxhunt.judging.verdict import Judgement
+from foxhunt.record import Job
+from foxhunt.stages.scoring.tested import Tested
+
+
+def summarised(rows: list[Scores], statistic: Any, least: int) -> Scores:
+    """Each figure over the rows where it is defined, if there are enough."""
+    known = {name: [row[name] for row in rows if row.get(name) is not None] for row in rows for name in row}
+    return {name: float(statistic(values)) if len(values) >= least else None for name, values in known.items()}
+
+
+def spread(rows: list[Scores]) -> Scores:
+    return summarised(rows, lambda values: np.std(values, ddof=1), least=2)
+
+
+class Findings:
+    def __init__(self, tested: Tested, judgement: Judgement, warnings: list[str]) -> None:
+        self.tested, self.judgement, self.warnings = tested, judgement, warnings
+        self.run, self.config, self.jobs = tested.run, tested.frozen.config, tested.jobs
+
+    def result(self) -> dict[str, Any]:
+        tested, summary, sessions = self.tested, self.tested.frozen.dataset.summary, np.unique(self.tested.bars.session)
+        trained = [manifest for jobs in self.jobs.values() for manifest in jobs.values() if "device" in manifest]
+        tags = self.run.events().tags()
+        return {
+            **self.judgement.of_run(tested.models, tested.is_outside),
+            "device": ", ".join(sorted({manifest["device"] for manifest in trained})) or "cpu",
+            "card": ", ".join(sorted({manifest["card"] for manifest in trained})) or "CPU",
+            "gpu": self._gpu_bill([manifest for manifest in trained if manifest["device"] == "cuda"]),
+            **{name: tags.get(name) for name in ("version", "commit", "dataset")},
+            "models": {model: self._model(model) for model in tested.policies},
+            "test": {"first": str(sessions[0]), "last": str(sessions[-1]), "sessions": len(sessions)},
+            "regimes": self._by_regime(np.full(len(tested.bars), 1 / len(tested.bars))),
+            "warnings": summary.pop("warnings") + self.warnings,
+            "caveats": self.warnings,
+            "data": summary,
+            **{name: tested.split[name] for name in ("folds", "terms")},
+        }
+
+    def _gpu_bill(self, jobs: list[dict[str, Any]]) -> Scores | None:
+        known = card_table(self.config.cards)
+        cards = [card_called(job["card"], known) for job in jobs]
+        costs = [
+            c.price * job["held_seconds"] / 3600
+            for c, job in zip(cards, jobs, strict=True)
+            if c and c.price is not None
+        ]
+        seconds = sum(job["held_seconds"] for job in jobs)
+        return {"seconds": seconds, "cost": sum(costs) if len(costs) == len(jobs) else None} if jobs else None
+
+    def _by_regime(self, values: Any) -> dict[str, float]:
+        if self.tested.regime is None:
+            return {}
+        return dict(zip(REGIMES, np.bincount(self.tested.regime, values, len(REGIMES)).tolist(), strict=True))
+
+    def _model(self, model: str) -> dict[str, Any]:
+        book, jobs = self.tested.policies[model], self.jobs[model]
+        scores = book.scores()
+        seeds = {seed: scores if alone is book else alone.scores() for seed, alone in self.tested.seeds[model].items()}
+        diverged = {job: manifest["diverged"] for job, manifest in jobs.items() if "diverged" in manifest}
+        return {
+            **scores,
+            **self._forecast_scores(jobs),
+            **self.judgement.of_model(model),
+            "stayed_flat": bool(jobs) and all(manifest["policy"].get("stays_flat") for manifest in jobs.values()),
+            "diverged": [{"fold": job.fold, "seed": job.seed, "reason": why} for job, why in diverged.items()],
+            "regimes": self._by_regime(book.pnl),
+            "seed_spread": spread(list(seeds.values())),
+            "seeds": [{"seed": seed, **own} for seed, own in seeds.items()],
+            "folds": [book.scores(rows) for rows in self.tested.tests],
+        }
+
+    def _forecast_scores(self, jobs: dict[Job, dict[str, Any]]) -> Scores:
+        """Means over the folds and seeds, by the number of test bars."""
+        weighted = [(manifest["metrics"], len(self.tested.tests[job.fold])) for job, manifest in jobs.items()]
+        scores = {}
+        for name in dict.fromkeys(name for metrics, _ in weighted for name in metrics):
+            known = [(metrics[name], bars) for metrics, bars in weighted if metrics.get(name) is not None]
+            scores[name] = sum(v * bars for v, bars in known) / sum(bars for _, bars in known) if known else None
+        gains: dict[int, list[list[float]]] = {}
+        for job, manifest in jobs.items():
+            if gain := manifest["explanation"].get("gain_by_session"):
+                gains.setdefault(job.fold, []).append(gain)
+        if gains:
+            by_session = np.concatenate([np.mean(seeds, axis=0) for seeds in gains.values()])
+            scores["diebold_mariano"], scores["diebold_mariano_p"] = diebold_mariano(by_session)
+        return scores
