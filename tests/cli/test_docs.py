@@ -78,3 +78,7 @@ def test_the_docs_commands_run(tmp_path, monkeypatch):
     scope = {}
     exec(example.replace("settings={", f"settings={TINY!r} | {{"), scope)
     assert scope["run"].result["verdict"]
+    (example,) = blocks(ROOT / "docs/workflow.md", "python")
+    exec(example.replace("print", "said = list"), scope)
+    assert len(scope["said"]) == 3
+    assert scope["said"] == sorted(scope["said"])
