@@ -12,22 +12,21 @@ if TYPE_CHECKING:
 
     from foxhunt.market.bars import Bars
     from foxhunt.models.saved import SavedModel
+    from foxhunt.record import RunFolder
 
 PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `Run(folder)` opens an earlier one."""
+    """A finished run. `Run(folder)` opens an earlier one, as does its name in the default workspace."""
 
     folder: PathLike
 
     @property
     def result(self) -> dict[str, Any]:
         """What `foxhunt run --json` prints."""
-        from foxhunt.record import RunFolder
-
-        return RunFolder.find(str(self.folder)).result()
+        return self._found().result()
 
     def summary(self) -> "pd.DataFrame":
         """A row for each model."""
@@ -47,9 +46,15 @@ class Run:
 
     def positions(self) -> "pd.DataFrame":
         """A row for each test bar, model and seed."""
-        from foxhunt.record import POSITIONS, RunFolder
+        from foxhunt.record import POSITIONS
 
-        return (RunFolder.find(str(self.folder)) / POSITIONS).read_parquet().to_pandas()
+        return (self._found() / POSITIONS).read_parquet().to_pandas()
+
+    def _found(self) -> "RunFolder":
+        from foxhunt.record import RunFolder
+        from foxhunt.workspace import Workspace
+
+        return RunFolder.find(str(self.folder), Workspace.at())
 
 
 class Model:
@@ -104,6 +109,7 @@ class Model:
         from foxhunt.gpu.accelerator import Accelerator
         from foxhunt.models.live import Live
 
+        self._only().warn_if_flat()
         return Live(self._only().portable(), Accelerator.of(load_config(settings={"gpu.device": device}).gpu))
 
     def _bars(self, data: Any, workspace: PathLike | None, reading: Mapping[str, str]) -> "Bars":
@@ -117,7 +123,10 @@ class Model:
 
     def _only(self) -> "SavedModel":
         if self._seeds[1:]:
-            raise InputError(f"This model is the mean of {len(self._seeds)} seeds. Give one seed's .safetensors file.")
+            raise InputError(
+                f"This model is the mean of {len(self._seeds)} seeds. Give one seed's .safetensors file, "
+                "from the run's folder or the model's files in MLflow."
+            )
         return self._seeds[0]
 
 

@@ -185,7 +185,7 @@ class Location:
         return pa.concat_tables(self.row_groups())
 
     def row_groups(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        """Of a Parquet file. None of them spans two of the tables that were written."""
+        """Of a Parquet file."""
         from pyarrow import parquet
 
         content = pa.BufferReader(self.read())

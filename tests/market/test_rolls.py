@@ -107,6 +107,15 @@ def test_resampling_equals_pandas(market):
     pd.testing.assert_frame_equal(coarse[list(how)], fine.resample("5min").agg(how).dropna(), check_freq=False)
 
 
+@pytest.mark.parametrize(
+    ("bar", "cut", "warned"), [("5m", 0, False), ("5m", 4, True), ("5m", 5, False), ("1d", 0, False)]
+)
+def test_a_last_bar_that_may_be_unfinished_is_warned_of(market, tmp_path, bar, cut, warned):
+    bars = pd.read_parquet(market)
+    bars[bars.ts <= bars.ts.max() - pd.Timedelta(minutes=cut)].to_parquet(tmp_path / "cut.parquet")
+    assert any("may be unfinished" in said for said in history(tmp_path / "cut.parquet", bar=bar).warnings) == warned
+
+
 def test_joined_contracts_are_kept_whole_even_when_a_later_pair_overlaps(tmp_path):
     names = ["ESH5"] * 3 + ["ESM5"] * 3 + ["ESU5"] * 2  # Two bars a session, so the first roll is inside one.
     rows = [(f"2025-03-1{n // 2}T15:0{n % 2}:00Z", name, 5000 + n, 10) for n, name in enumerate(names)]

@@ -251,3 +251,15 @@ def test_what_a_folder_holds_beside_the_data_is_passed_over_aloud(tmp_path):
     (tmp_path / "data/more.7z").touch()
     done = foxhunt("inspect", tmp_path / "data")
     assert ("more.7z" in done.stderr, "notes.txt: it holds no table" in done.stdout) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("writer", "extra", "message"),
+    [(pa.ipc.new_stream, "note", "an Arrow stream"), (pa.ipc.new_file, "open", "two of")],
+)
+def test_a_sound_arrow_file_that_cannot_be_read_is_not_called_corrupt(tmp_path, writer, extra, message):
+    table = pa.table(CLEAN).append_column(extra, pa.array(CLEAN.close))
+    with writer(tmp_path / "ES.arrow", table.schema) as file:
+        file.write_table(table)
+    with pytest.raises(InputError, match=message):
+        history(tmp_path / "ES.arrow")

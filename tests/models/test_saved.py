@@ -141,3 +141,22 @@ def test_vram_on_a_cpu_times_each_mode_and_measures_no_memory():
     plain, recomputed = result["cases"].values()
     assert plain["loss"] == pytest.approx(recomputed["loss"])
     assert (plain["peak_gib"], plain["step_ms"]["p99"] > 0, bool(result["mlflow_run_id"])) == (None, True, True)
+
+
+def test_a_table_is_read_at_the_models_own_bar_and_its_other_columns_are_ignored(finished, market):
+    model, bars = Model(file_of(finished, "dqn")), pd.read_parquet(market)
+    noted = bars.assign(note=[1, "a"] * (len(bars) // 2))
+    np.testing.assert_array_equal(model.inputs(noted)["features"], model.inputs(market)["features"])
+    with pytest.raises(InputError, match="The model reads bars of 1m"):
+        model.inputs(bars, bar="5m")
+    with pytest.raises(InputError, match=r"^The table: its 5m bars"):
+        model.inputs(bars[::5])
+
+
+def test_a_network_is_not_handed_out_in_silence_if_its_policy_stays_flat(finished, tmp_path, caplog):
+    saved = SavedModel.read(Location.of(file_of(finished, "dqn")))
+    saved.policy["stays_flat"] = True
+    saved.write(Location.of(tmp_path / "flat.safetensors"))
+    worth = Model(tmp_path / "flat.safetensors").live("cpu")(features=np.zeros(len(saved.features)), cost=0.2)
+    assert worth.shape == (3,)
+    assert "stays flat whatever its network says" in caplog.text

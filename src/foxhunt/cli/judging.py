@@ -77,12 +77,17 @@ def runs(workspace: WorkspacePath = None, json: Json = False) -> None:
 
 def _show_runs(content: dict[str, Any]) -> None:
     rows = [
-        [run["run"], (run["started"] or "")[:16].replace("T", " "), run["symbol"] or "", run["bar"] or ""]
-        + (["damaged", run["error"]] if run["error"] else [run["verdict"] or "unfinished", " ".join(run["settings"])])
+        [
+            run["run"],
+            (run["started"] or "")[:16].replace("T", " "),
+            " ".join(filter(None, [run["simulated"] and "simulated", run["symbol"], run["bar"]])),
+            run["verdict"] or run["state"],
+            run["error"] or run["positions"] or " ".join(run["settings"]),
+        ]
         for run in content["runs"]
     ]
     if rows:
-        show_table(["Run", "Started, UTC", "Symbol", "Bar", "Verdict", "Settings"], rows, left=range(6))
+        show_table(["Run", "Started, UTC", "Market", "Outcome", "Settings or source"], rows, left=range(5))
     else:
         stdout.print(f"{content['workspace']} holds no run. `foxhunt demo` makes one.")
 

@@ -44,7 +44,8 @@ def merge_files(files: Mapping[Location, Decoded], config: DataConfig, instrumen
     for seconds in sorted(set(lengths.values())):
         group = {file: _in_utc(files[file], zone, config, seconds) for file in files if lengths[file] == seconds}
         columns = _each_once(group, names, merged)
-        columns = _resampled(columns, merged.seconds, instrument) if seconds != merged.seconds else columns
+        if seconds != merged.seconds:
+            columns = _resampled(columns, seconds, merged, instrument)
         by_length.append((next(iter(group)), columns))
     if len(by_length) > 1:
         tables = {file: pa.table(c | {"contract": names.take(c["contract"])}) for file, c in by_length}
@@ -90,7 +91,8 @@ def _common_length(lengths: Mapping[Location, int], config: DataConfig) -> int:
     for seconds, file in example.items():
         if wanted % seconds:
             raise InputError(
-                f"{file}: its {bar_name(seconds)} bars do not add up to {config.bar}. Give --bar a multiple."
+                f"{file}: its {bar_name(seconds)} bars do not add up to {config.bar}. "
+                "Give finer data, or --bar a multiple."
             )
     return wanted
 
@@ -155,8 +157,15 @@ def _each_once(tables: Mapping[Location, pa.Table], names: pa.Array, merged: Mer
     return aggregate(columns, run_starts(columns["contract"], columns["ts"]))
 
 
-def _resampled(columns: Columns, seconds: int, instrument: Instrument) -> Columns:
+def _resampled(columns: Columns, seconds: int, merged: Merged, instrument: Instrument) -> Columns:
     """Bars are counted from the session's start, so none spans two sessions."""
-    into_session = since_session_start(wall_clock(columns["ts"], instrument.timezone), instrument)
-    opens = columns["ts"] - into_session % (seconds * SECOND)
+    ts, length = columns["ts"], merged.seconds * SECOND
+    into_session = since_session_start(wall_clock(ts, instrument.timezone), instrument)
+    last = into_session[ts.argmax()]
+    if (last + seconds * SECOND) % length and last < into_session.max():
+        merged.warnings.append(
+            f"The {bar_name(seconds)} bars end at {iso(ts.max() + seconds * SECOND)}, "
+            f"so the last bar of {bar_name(merged.seconds)} may be unfinished."
+        )
+    opens = ts - into_session % length
     return aggregate(columns | {"ts": opens}, run_starts(columns["contract"], opens))

@@ -24,6 +24,7 @@ TOLERANCE = 1e-3
 
 
 def export(model: SavedModel, file: Location, int8: bool) -> dict[str, Any]:
+    model.warn_if_flat()
     portable = model.portable(int8)
     graph = _traced(portable)
     if int8:

@@ -1,5 +1,6 @@
 """One decision at a time, with the least delay: on a GPU the copy in, the network and the copy out are one graph."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,12 +28,12 @@ class Live:
         result = self.network(*(x.to(self.device, non_blocking=True) for x in self.inputs.values()))
         return self.output.copy_(result, non_blocking=True)
 
-    def __call__(self, **inputs: Array) -> Array:
+    def __call__(self, **inputs: Array | float) -> Array:
         wanted = {name: tuple(x.shape[1:]) for name, x in self.inputs.items()}
-        if {name: getattr(x, "shape", ()) for name, x in inputs.items()} != wanted:
+        if {name: np.shape(x) for name, x in inputs.items()} != wanted:
             raise InputError(f"This model takes arrays of these names and shapes: {wanted}.")
         for name, values in inputs.items():
-            if not abs(values).max() < LARGEST:
+            if not np.abs(values).max() < LARGEST:
                 raise InputError(f"{name} must be finite and below {LARGEST:g}. A clock is in seconds.")
             self.inputs[name].numpy()[0] = values
         self.step()

@@ -1,5 +1,6 @@
 """A fitted model in one file, which holds all that is needed to use it and no code."""
 
+import logging
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from foxhunt.training.scaling import Scaling
 from foxhunt.training.tensor_file import read_tensors, write_tensors
 from foxhunt.workspace import Location
 
+log = logging.getLogger(__name__)
 _SECTIONS: dict[str, type[Section]] = {"dqn": DqnConfig, "tft": TftConfig}
 CPU = torch.device("cpu")
 
@@ -60,6 +62,11 @@ class SavedModel:
         trader.network.load_state_dict(self.weights)
         trader.network.eval()
         return trader
+
+    def warn_if_flat(self) -> None:
+        """For whoever takes the network without its policy."""
+        if self.policy["stays_flat"]:
+            log.warning("This model showed no profit on validation, so `predict` stays flat whatever its network says.")
 
     def portable(self, int8: bool = False) -> Portable:
         return self.trader(1).portable(self.scaling, self.policy, int8)

@@ -7,28 +7,37 @@ from foxhunt.errors import InputError
 from foxhunt.market.sessions import SECOND, iso
 from foxhunt.record import RunFolder
 from foxhunt.stages.frozen import Frozen
+from foxhunt.stages.jobs import is_done
 from foxhunt.workspace import Workspace
 
-FACTS = ("started", "symbol", "bar", "profile", "settings", "verdict", "error")
+FACTS = ("state", "started", "symbol", "simulated", "bar", "profile", "settings", "positions", "verdict", "error")
 
 
 def list_runs(workspace: Workspace) -> list[dict[str, Any]]:
-    """Oldest first. One that is not finished has no verdict, and one that cannot be read has an error."""
-    runs = [
-        {"run": run.root.name} | dict.fromkeys(FACTS) | _facts(run) for run in RunFolder.all_in(workspace, ["runs"])
-    ]
+    """Oldest first. A state is finished, trained (and not compared), unfinished or damaged."""
+    runs = []
+    for run in RunFolder.all_in(workspace, ["runs"]):
+        try:
+            facts = _facts(run)
+        except (InputError, KeyError) as error:
+            cause = str(error) if isinstance(error, InputError) else f"One of its files lacks {error}."
+            facts = {"state": "damaged", "error": cause}
+        runs.append({"run": run.root.name} | dict.fromkeys(FACTS) | facts)
     return sorted(runs, key=lambda run: run["started"] or "")
 
 
 def _facts(run: RunFolder) -> dict[str, Any]:
-    try:
-        events, config = run.events(), Frozen(run).config
-        return {
-            "started": iso(int(events.events[0]["time"]) * SECOND) if events.events else None,
-            **{name: events.tags().get(name) for name in ("symbol", "bar")},
-            "profile": config.profile,
-            "settings": format_settings(departures(config)),
-            "verdict": run.result()["verdict"] if run.is_finished() else None,
-        }
-    except InputError as error:
-        return {"error": str(error)}
+    events, frozen, finished = run.events(), Frozen(run), run.is_finished()
+    jobs = [job for shard in frozen.shards() for job in shard] if (run / "folds.json").exists() else []
+    trained, tags = bool(jobs) and all(is_done(run, job) for job in jobs), events.tags()
+    return {
+        "state": "finished" if finished else "trained" if trained else "unfinished",
+        "started": iso(int(events.events[0]["time"]) * SECOND) if events.events else None,
+        "symbol": tags.get("symbol"),
+        "simulated": tags.get("simulated") == "true",
+        "bar": tags.get("bar"),
+        "profile": frozen.config.profile,
+        "settings": format_settings(departures(frozen.config)),
+        "positions": run.output_of("plan", "inputs.json").get("positions"),
+        "verdict": run.result()["verdict"] if finished else None,
+    }

@@ -55,6 +55,8 @@ def mean_of(seeds: Sequence[pa.Table]) -> pa.Table:
 
 def config_for(model: SavedModel, reading: Mapping[str, Any]) -> Config:
     """The model's own, but for how the new files are written."""
+    if "bar" in reading:
+        raise InputError(f"The model reads bars of {model.bar}, and finer ones are resampled to that. Give no bar.")
     data = DataConfig(symbol=model.symbol, bar=model.bar).model_dump() | dict(reading)
     return validated(model.config | {"data": data})
 
@@ -69,16 +71,25 @@ def start_time(start: Any) -> int | None:
 def read_bars(
     model: SavedModel, data: Sequence[str] | pd.DataFrame, reading: Mapping[str, Any], workspace: Workspace
 ) -> Bars:
-    if isinstance(data, pd.DataFrame):  # By way of a file, so that it is checked by the same rules as any other data.
-        with tempfile.TemporaryDirectory() as folder:
-            data.to_parquet(f"{folder}/table.parquet")
-            return read_bars(model, [f"{folder}/table.parquet"], reading, Workspace.at(folder))
+    if isinstance(data, pd.DataFrame):
+        return _bars_of_table(model, data, reading)
     history = read_history(find_sources(data, workspace), config_for(model, reading), workspace, Workers())
     if history.instrument.root != model.symbol:
         log.warning("The model takes %s for %s, at the costs of that.", history.instrument.root, model.symbol)
     for warning in history.warnings:
         log.warning("%s", warning)
     return history.bars
+
+
+def _bars_of_table(model: SavedModel, table: pd.DataFrame, reading: Mapping[str, Any]) -> Bars:
+    """By way of a file, so that a table is read and checked by the same rules as any other data."""
+    mixed = {name: "string" for name, column in table.items() if pd.api.types.infer_dtype(column).startswith("mixed")}
+    with tempfile.TemporaryDirectory() as folder:
+        table.astype(mixed).to_parquet(file := f"{folder}/table.parquet")
+        try:
+            return read_bars(model, [file], reading, Workspace.at(folder))
+        except InputError as error:
+            raise InputError(str(error).replace(file, "The table")) from None
 
 
 def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table:

@@ -1,11 +1,13 @@
 """Parquet and Feather."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from foxhunt.errors import InputError
 from foxhunt.market.readers.decoded import Decoded, Opener, ReadOptions
 from foxhunt.market.readers.headings import require_roles
 from foxhunt.market.readers.packing import require_plausible
@@ -13,6 +15,7 @@ from foxhunt.market.readers.rows import Rows
 from foxhunt.market.readers.tables import decode_table
 
 ROW_BYTES = 40  # A time and four prices.
+OTHER_ARROW = (b"\xff\xff\xff\xff", b"FEA1")
 
 
 def read_parquet(opener: Opener, options: ReadOptions) -> Decoded:
@@ -29,7 +32,11 @@ def read_parquet(opener: Opener, options: ReadOptions) -> Decoded:
 def read_feather(opener: Opener, options: ReadOptions) -> Decoded:
     from pyarrow import dataset
 
-    names = pa.ipc.open_file(stream := _seekable(opener())).schema.names
+    if (stream := _seekable(opener())).read(4) in OTHER_ARROW:
+        raise InputError("it is an Arrow stream or Feather version 1. Write it as Feather version 2, or as Parquet.")
+    names = pa.ipc.open_file(stream).schema.names
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"two of its columns are named {twice[0]}. Rename one.")
     roles = require_roles(names)
     # Unlike the reader, a fragment can count its rows without unpacking them.
     require_plausible(dataset.IpcFileFormat().make_fragment(stream).count_rows() * ROW_BYTES, stream.size())

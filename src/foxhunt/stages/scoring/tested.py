@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from foxhunt.arrays import Array
+from foxhunt.errors import Damaged
 from foxhunt.features.families.regimes import REGIME_FEATURES
 from foxhunt.judging.scores import Book
 from foxhunt.judging.tries import Ledger
@@ -61,6 +61,18 @@ def _read_bars(run: RunFolder) -> tuple[Bars, Array | None]:
     return Bars.from_columns(columns), regime
 
 
+def _read_held(run: RunFolder, bars: int) -> dict[tuple[str, int], Array]:
+    """The file has a stretch of so many rows for each model and seed."""
+    keys, held, done = [], [], 0
+    for group in (run / POSITIONS).row_groups(["model", "seed", "held"]):
+        keys += [(group["model"][n].as_py(), group["seed"][n].as_py()) for n in range(-done % bars, len(group), bars)]
+        held.append(np.array(group["held"]))
+        done += len(group)
+    if done != len(set(keys)) * bars:
+        raise Damaged(f"{run / POSITIONS} has been changed. Delete it and run again to rebuild it.")
+    return dict(zip(keys, np.concatenate(held).reshape(-1, bars), strict=True))
+
+
 def _regimes(frozen: Frozen, rows: range) -> Array:
     """As they stood at the close before each bar."""
     shares = frozen.dataset.features(range(max(rows.start - 1, 0), rows.stop), REGIME_FEATURES)
@@ -77,9 +89,7 @@ class Tested:
         year = sessions_per_year(self.bars.session)
 
         self.seeds: dict[str, dict[int, Book]] = {}
-        groups = (run / POSITIONS).row_groups(["model", "seed", "held"])
-        for (model, seed), own in groupby(groups, lambda group: (group["model"][0].as_py(), group["seed"][0].as_py())):
-            held = np.concatenate([group["held"] for group in own])
+        for (model, seed), held in _read_held(run, len(self.bars)).items():
             self.seeds.setdefault(model, {})[seed] = Book(held, self.bars, self.terms, year)
         self.policies = {model: _averaged(list(books.values())) for model, books in self.seeds.items()}
         self.instrument, self.is_outside = self.frozen.dataset.instrument, "strategies" in self.split
