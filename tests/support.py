@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import torch
 
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.gpu.planner import Plan
+from foxhunt.judging.bookkeeping import Bookkeeper
+from foxhunt.judging.scores import Book
 from foxhunt.market.bars import Bars
 from foxhunt.market.config import DataConfig
 from foxhunt.market.history import assemble
@@ -108,6 +111,14 @@ def make_bars(open, close, prev_close=None, contract=None, start="2025-01-06T09:
         clock=ts,
         session=ts.astype("datetime64[ns]").astype("datetime64[D]"),
     )
+
+
+def make_book(held, bars, terms, folds=(), bars_per_step=1):
+    """`folds` are the rows at which a new one starts."""
+    keeper = Bookkeeper(terms, bars_per_step)
+    for start, stop in pairwise([0, *folds, len(bars)]):
+        keeper.enter(np.asarray(held, float)[start:stop], bars[range(start, stop)])
+    return Book(keeper.pages, terms)
 
 
 def rewritten_after(table, ts, seed=0):

@@ -46,9 +46,10 @@ class Run:
 
     def positions(self) -> "pd.DataFrame":
         """A row for each test bar, model and seed."""
+        from foxhunt.parquet_rows import ParquetRows
         from foxhunt.record import POSITIONS
 
-        return (self._found() / POSITIONS).read_parquet().to_pandas()
+        return ParquetRows(self._found() / POSITIONS).read().to_pandas()
 
     def _found(self) -> "RunFolder":
         from foxhunt.record import RunFolder

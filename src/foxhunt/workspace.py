@@ -1,5 +1,6 @@
 """Where things are stored: one kind of path for a local folder and for S3, with atomic writes."""
 
+import io
 import json
 import logging
 import os
@@ -8,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
 import xxhash
@@ -100,19 +102,26 @@ class Location:
             return file.read_buffer()
 
     def write(self, content: bytes | pa.Buffer) -> None:
-        """A reader sees the old content or the new, never a part. On S3 every upload is so already."""
+        with self._writing() as sink:
+            sink.write(content)
+
+    @contextmanager
+    def _writing(self) -> Iterator[BinaryIO]:
+        """A reader sees the old content or the new, never a part. On S3 that takes one upload of the whole."""
         if not self.is_local:
+            yield (content := io.BytesIO())
             with self._store.open_output_stream(self._path, compression=None) as stream:
-                stream.write(content)
+                stream.write(content.getbuffer())
             return
         path = Path(self.uri)
         temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            temporary.write_bytes(content)
+            with temporary.open("wb") as sink:
+                yield sink
             temporary.replace(path)
         except OSError as error:
-            raise OSError(f"{self} cannot be written: {error.strerror}.") from None
+            raise OSError(f"{self} cannot be written: {error.strerror or error}.") from None
         finally:
             with suppress(OSError):
                 temporary.unlink()
@@ -173,27 +182,11 @@ class Location:
         """Several tables are taken one at a time."""
         from pyarrow import parquet
 
-        sink, writer = pa.BufferOutputStream(), None
-        for table in [content] if isinstance(content, pa.Table) else content:
-            writer = writer or parquet.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True)
-            writer.write_table(table)
-        assert writer is not None
-        writer.close()
-        self.write(sink.getvalue())
-
-    def read_parquet(self) -> pa.Table:
-        return pa.concat_tables(self.row_groups())
-
-    def row_groups(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
-        """Of a Parquet file."""
-        from pyarrow import parquet
-
-        content = pa.BufferReader(self.read())
-        try:
-            file = parquet.ParquetFile(content, page_checksum_verification=True)
-            yield from (file.read_row_group(number, columns) for number in range(file.num_row_groups))
-        except (OSError, pa.ArrowException):
-            raise Damaged(f"{self} is damaged. Delete it and run again to rebuild it.") from None
+        tables = iter([content] if isinstance(content, pa.Table) else content)
+        first, options = next(tables), {"compression": "zstd", "write_page_checksum": True}
+        with self._writing() as sink, parquet.ParquetWriter(sink, first.schema, **options) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table)
 
     def write_table(self, table: pa.Table) -> str:
         """Store a table as Arrow, and return its checksum."""

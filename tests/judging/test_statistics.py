@@ -7,35 +7,6 @@ from statsmodels.tsa.stattools import diebold_mariano_test
 from foxhunt.judging import overfitting
 from foxhunt.judging.bootstrap import sharpe_interval
 from foxhunt.judging.forecasts import diebold_mariano
-from foxhunt.judging.scores import Book
-from foxhunt.market.instruments import Terms
-from foxhunt.market.sessions import DAY
-from tests.support import make_bars
-
-
-def test_every_score_of_a_book_worked_by_hand():
-    # Points made: 2, -1, 0, 3. A point is worth 10, and the four sides cost 1 each.
-    bars = make_bars([100, 102, 101, 105], [102, 101, 105, 102], step=DAY)
-    scores = Book(np.array([1.0, 1, 0, -1]), bars, Terms(0.25, 10, 1), 252).scores()
-    daily, trades, late = np.array([19, -10, -1, 29]), np.array([8, 29]), np.array([0, -11, 40, -1])
-    assert scores == pytest.approx({
-        "pnl": 37,
-        "gross_pnl": 40,
-        "sharpe": daily.mean() / daily.std(ddof=1) * 252**0.5,
-        "sharpe_low": None,
-        "sharpe_high": None,
-        "sortino": 9.25 / (101 / 4) ** 0.5 * 252**0.5,
-        "drawdown": 11,
-        "trades": 2,
-        "turnover": 0.75,
-        "exposure": 0.75,
-        "win_rate": 1,
-        "profit_factor": None,
-        "trade_sharpe": trades.mean() / trades.std(ddof=1) * 126**0.5,
-        "break_even_cost": 40 / 3,
-        "late_pnl": 28,
-        "late_sharpe": late.mean() / late.std(ddof=1) * 252**0.5,
-    })  # fmt: skip
 
 
 def test_the_sharpe_interval_agrees_with_archs_bootstrap():

@@ -4,17 +4,16 @@ from scipy.signal import lfilter
 
 from foxhunt.judging.bootstrap import LEVEL, best_of
 from foxhunt.judging.config import VerdictConfig
-from foxhunt.judging.scores import Book
 from foxhunt.judging.tries import Ledger, Try
 from foxhunt.judging.verdict import Judgement
 from foxhunt.market.instruments import BUILT_IN
 from foxhunt.market.sessions import DAY
-from tests.support import make_bars
+from tests.support import make_bars, make_book
 
 
 def book(held, move, start="2025-01-06T09:00"):
     bars = make_bars(np.cumsum(move) - move, np.cumsum(move), start=start, step=DAY)
-    return Book(np.asarray(held, float), bars, BUILT_IN["ES"].terms(), 365)
+    return make_book(held, bars, BUILT_IN["ES"].terms())
 
 
 def judged(books, tried=()):
@@ -77,12 +76,12 @@ def test_the_luckiest_of_many_tries_passes_alone_and_not_among_them(workspace):
     rng, ledger = np.random.default_rng(2), Ledger.of(workspace, "ES", False)
     move = rng.normal(0, 200, 200)
     books = [book(rng.choice([-1, 1], 200), move) for _ in range(100)]
-    lucky = max(books, key=lambda each: each.pnl.sum())
+    lucky = max(books, key=lambda each: each.total("pnl"))
     ledger.enter([*books, lucky, book(np.sign(move), move, start="2020-01-06T09:00")], "run")
-    tried = ledger.overlapping(lucky.bars.session)
+    tried = ledger.overlapping(lucky.sessions)
     assert len(tried) == 100
     assert [judged({"it": lucky}, among)["it"].verdict for among in ([], tried)] == ["edge", "too little data"]
-    assert not Ledger.of(workspace, "ES", True).overlapping(lucky.bars.session)
+    assert not Ledger.of(workspace, "ES", True).overlapping(lucky.sessions)
 
 
 def test_the_days_that_it_asks_for_settle_it():

@@ -90,7 +90,7 @@ def test_seeds_count_as_tries_and_a_strategy_may_share_a_baselines_name(market, 
 
 
 def test_work_done_beside_the_card_gives_what_is_done_in_turn(copied):
-    frozen, before = Frozen(copied), (copied / "positions.parquet").read_parquet()
+    frozen, before = Frozen(copied), pd.read_parquet((copied / "positions.parquet").uri)
     for (number, data), (same, ahead) in zip(*(frozen.each_fold([0, 1], on) for on in (False, True)), strict=True):
         assert (number, data.scaling) == (same, ahead.scaling)
     shutil.rmtree((copied / "models/ridge").uri)
@@ -101,4 +101,4 @@ def test_work_done_beside_the_card_gives_what_is_done_in_turn(copied):
             time.sleep(0.01)
     assert is_done(copied, Job("ridge", 0, 0))
     compare(copied)
-    assert (copied / "positions.parquet").read_parquet().equals(before)
+    assert pd.read_parquet((copied / "positions.parquet").uri).equals(before)

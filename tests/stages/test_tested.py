@@ -3,17 +3,24 @@ import pandas as pd
 import pytest
 
 from foxhunt.errors import Damaged
-from foxhunt.record import POSITIONS
+from foxhunt.record import POSITIONS, TEST_BARS
+from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.scoring import tested
+from foxhunt.stages.scoring.positions import read_held
 
 
 @pytest.mark.parametrize("rows", [777, 10**6])
 def test_positions_are_read_whatever_their_row_groups(copied, rows):
     positions = pd.read_parquet(file := (copied / POSITIONS).uri)
     positions.to_parquet(file, row_group_size=rows)
-    books = tested.Tested(copied).seeds
-    for (model, seed), own in positions.groupby(["model", "seed"]):
-        np.testing.assert_array_equal(books[model][seed].held, own.held)
-    positions[:-1].to_parquet(file)
-    with pytest.raises(Damaged, match="has been changed"):
+    folds = list(read_held(Frozen(copied)))
+    for (model, seed, fold), own in positions.groupby(["model", "seed", "fold"]):
+        np.testing.assert_array_equal(folds[fold][model][seed], own.held)
+
+
+@pytest.mark.parametrize("name", [POSITIONS, TEST_BARS])
+@pytest.mark.parametrize("kept", [0, -1])
+def test_a_file_that_has_lost_rows_is_named(copied, name, kept):
+    pd.read_parquet(file := (copied / name).uri)[:kept].to_parquet(file)
+    with pytest.raises(Damaged, match=f"{name} has been changed"):
         tested.Tested(copied)

@@ -3,7 +3,7 @@ import pytest
 
 from foxhunt.market.instruments import BUILT_IN
 from foxhunt.market.sessions import sessions_per_year
-from foxhunt.trading.metrics import drawdown, profit_factor, sharpe
+from foxhunt.trading.metrics import profit_factor, sharpe
 from foxhunt.trading.money import bar_pnl, trade_pnl
 from tests.support import make_bars
 
@@ -50,7 +50,6 @@ def test_pnl_equals_a_cash_account(seed):
 
 def test_metrics_worked_by_hand():
     assert sharpe(np.array([100.0, -100, 300]), 252) == pytest.approx(100 / 200 * 252**0.5)
-    assert drawdown(np.array([-10.0, 30, -5, -20, 40])).tolist() == [10, 0, 5, 25, 0]
     assert profit_factor(np.array([30.0, -10, 20, -15])) == 2
 
 

@@ -65,8 +65,8 @@ def extract(
     target, (config, workspace) = _export_target(export), common.load()
     dataset, built = fill_cache(find_sources(data, workspace), config, workspace, Workers(workers, scheduler))
     if target:
-        table = dataset.features(range(len(dataset)))
-        target.write_parquet(table.add_column(0, "ts", dataset.bars().to_table()["ts"]))
+        parts = dataset.parts()
+        target.write_parquet(part.read("features").add_column(0, "ts", part.read("bars")["ts"]) for part in parts)
     counts = {
         "rows": len(dataset),
         "features": len(dataset.names),

@@ -109,6 +109,10 @@ class Dataset:
     def bars(self, rows: range | None = None) -> Bars:
         return Bars.from_table(self._read("bars", range(len(self)) if rows is None else rows))
 
+    def sessions(self) -> Array:
+        """Each bar's."""
+        return np.asarray(self._read("bars", range(len(self)), ["session"])["session"])
+
     def volatility(self, rows: range) -> Array:
         return np.asarray(self._read("volatility", rows)["volatility"])
 

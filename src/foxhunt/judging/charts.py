@@ -8,30 +8,29 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from foxhunt.arrays import Array
 from foxhunt.judging.drawing import BLUE, INK, ORANGE, canvas, chart, colours, dated, in_money, legend
 from foxhunt.judging.scores import Book
-from foxhunt.trading.metrics import drawdown
 
 POINTS, MARKED_FOLDS = 1500, 40
 RANGES = {"train": "#c4c9cf", "validation": BLUE, "test": ORANGE}
 
 
 @chart
-def equity_chart(books: Mapping[str, Book], models: Sequence[str], fold_starts: Array) -> Figure:
+def equity_chart(books: Mapping[str, Book], models: Sequence[str]) -> Figure:
     figure = canvas(5.2)
     equity, below_peak = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     for name, colour in colours(books).items():
-        book = books[name]
-        rows = np.unique(np.linspace(0, len(book.pnl) - 1, POINTS).astype(int))
-        times = book.bars.ts[rows].astype("datetime64[ns]")
+        steps = books[name].steps
+        rows = np.unique(np.linspace(0, len(steps) - 1, POINTS).astype(int))
+        times = steps["ts"][rows].astype("datetime64[ns]")
         line = {"color": colour, "linewidth": 1.8 if name in models else 1.1, "zorder": 2 + (name in models)}
-        equity.plot(times, np.cumsum(book.pnl)[rows], **line)
-        below_peak.plot(times, -np.maximum.reduceat(drawdown(book.pnl), rows), **line)
+        equity.plot(times, np.cumsum(steps["pnl"])[rows], **line)
+        below_peak.plot(times, -np.maximum.reduceat(books[name].drawdowns(), rows), **line)
+    fold_starts = np.array([page.steps["ts"][0] for page in books[models[0]].pages], "datetime64[ns]")
     for axes, label in ((equity, "P&L after costs"), (below_peak, "Drawdown")):
         in_money(axes, label)
         dated(axes)
-        for start in fold_starts.astype("datetime64[ns]") if len(fold_starts) <= MARKED_FOLDS else []:
+        for start in fold_starts if len(fold_starts) <= MARKED_FOLDS else []:
             axes.axvline(start, color="#c4c9cf", linewidth=0.7, linestyle=":")
     legend(figure, equity, books)
     return figure
@@ -59,7 +58,7 @@ def cost_chart(books: Mapping[str, Book], cost: float) -> Figure:
     figure, terms = canvas(3.2), next(iter(books.values())).terms
     axes, costs = figure.subplots(), np.array([0, 3 * (cost or terms.tick * terms.multiplier / 2)])
     for name, colour in colours(books).items():
-        axes.plot(costs, books[name].pnl.sum() + (cost - costs) * books[name].traded.sum(), color=colour)
+        axes.plot(costs, books[name].total("pnl") + (cost - costs) * books[name].total("traded"), color=colour)
     axes.axvline(cost, color=INK, linewidth=0.8, linestyle=":")
     axes.set(xlabel="Cost of a contract and side", xlim=costs)
     in_money(axes, "P&L")

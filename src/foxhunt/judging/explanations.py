@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from foxhunt.judging.drawing import BLUE, GREY, INK, ORANGE, canvas, chart, dated
 from foxhunt.judging.scores import Book
-from foxhunt.trading.metrics import per_session
 
 Explanations = Sequence[Mapping[str, Any]]
 SHOWN, QUANTILES = 12, (0.1, 0.5, 0.9)
@@ -80,11 +79,10 @@ def _values_chart(jobs: Explanations) -> Figure:
 
 @chart
 def _actions_chart(book: Book) -> Figure:
-    figure, session = canvas(2.3), book.bars.session
-    axes, bars = figure.subplots(), per_session(np.ones(len(session)), session)
-    days = np.append(np.unique(session), session[-1] + 1)
-    for side, colour in ((1, ORANGE), (-1, INK)):
-        share = side * 100 * per_session(1.0 * (side * book.held > 0), session) / bars
+    figure = canvas(2.3)
+    axes, days = figure.subplots(), np.append(book.sessions, book.sessions[-1] + 1)
+    for side, scale, colour in (("long", 100, ORANGE), ("short", -100, INK)):
+        share = scale * book.by_session(side) / book.by_session("bars")
         axes.fill_between(days, np.append(share, share[-1]), step="post", color=colour, linewidth=0)
     axes.set(title="Time spent long (above) and short (below) in each session, %", ylim=(-100, 100))
     dated(axes)

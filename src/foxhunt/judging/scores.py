@@ -1,16 +1,17 @@
 """What one series of positions earned on the test bars."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from foxhunt.arrays import Array, changes, shifted
+from foxhunt.arrays import Array, shifted
+from foxhunt.features.families.regimes import REGIMES
+from foxhunt.judging.bookkeeping import Page
 from foxhunt.judging.bootstrap import sharpe_interval
-from foxhunt.market.bars import Bars
 from foxhunt.market.instruments import Terms
-from foxhunt.trading.metrics import drawdown, per_session, profit_factor, sharpe, sortino
-from foxhunt.trading.money import bar_pnl, contracts_traded, trade_pnl
+from foxhunt.market.sessions import sessions_per_year
+from foxhunt.trading.metrics import per_session, profit_factor, sharpe, sortino
 
 Scores = dict[str, float | None]
 
@@ -19,39 +20,54 @@ Scores = dict[str, float | None]
 class Book:
     """The folds' positions, joined into one series that starts flat."""
 
-    held: Array
-    bars: Bars
+    pages: list[Page]
     terms: Terms
-    sessions_per_year: int
-
-    def at_cost(self, cost: float) -> "Book":
-        return replace(self, terms=replace(self.terms, cost=cost))
 
     @cached_property
-    def pnl(self) -> Array:
-        return bar_pnl(self.held, self.bars, self.terms)
+    def steps(self) -> Array:
+        return np.concatenate([page.steps for page in self.pages])
 
     @cached_property
-    def traded(self) -> Array:
-        return contracts_traded(self.held, self.bars)
+    def sessions(self) -> Array:
+        return np.unique(self.steps["session"])
+
+    @cached_property
+    def sessions_per_year(self) -> int:
+        return sessions_per_year(self.steps["session"], self.steps["bars"])
+
+    def total(self, field: str) -> float:
+        return float(self.steps[field].sum()) + 0.0  # Turns -0.0 into 0.0.
+
+    def by_session(self, field: str) -> Array:
+        return per_session(self.steps[field], self.steps["session"])
+
+    def by_regime(self, field: str) -> dict[str, float]:
+        sums = [page.regimes[field] for page in self.pages if page.regimes]
+        return dict(zip(REGIMES, np.sum(sums, axis=0).tolist(), strict=True)) if sums else {}
 
     @cached_property
     def daily(self) -> Array:
-        return per_session(self.pnl, self.bars.session)
+        return self.by_session("pnl")
 
     @cached_property
     def daily_excess(self) -> Array:
         """Net of what its average position would have earned by standing still."""
-        market = per_session(self.bars.change, self.bars.session) * self.terms.multiplier
-        return np.asarray(self.daily - self.held.mean() * market)
+        market = self.by_session("change") * self.terms.multiplier
+        return np.asarray(self.daily - self.total("held") / self.total("bars") * market)
 
-    def scores(self, rows: range | None = None) -> Scores:
-        """A trade counts on the rows where it was opened."""
-        rows = range(len(self.held)) if rows is None else rows
-        part, (opened, earned), year = slice(rows.start, rows.stop), self._trades, self.sessions_per_year
-        trades, traded = earned[(opened >= rows.start) & (opened < rows.stop)], float(self.traded[part].sum())
-        daily, late = (per_session(pnl[part], self.bars.session[part]) for pnl in (self.pnl, self._late_pnl))
-        pnl = float(self.pnl[part].sum()) + 0.0
+    def drawdowns(self) -> Array:
+        """The furthest that equity stood below its peak so far, at any close in each step. It starts at zero."""
+        steps, before = self.steps, shifted(np.cumsum(self.steps["pnl"]))
+        earlier_peak = np.maximum.accumulate(shifted(before + steps["top"]))
+        return np.asarray(np.maximum(steps["fall"], earlier_peak - before - steps["bottom"]))
+
+    def scores(self, fold: int | None = None) -> Scores:
+        """A trade counts in the fold where it was opened."""
+        return (self if fold is None else Book([self.pages[fold]], self.terms))._scores(self.sessions_per_year)
+
+    def _scores(self, year: int) -> Scores:
+        trades = np.concatenate([page.trades for page in self.pages])
+        daily, pnl, traded = self.daily, self.total("pnl"), self.total("traded")
         gross, (low, high) = pnl + traded * self.terms.cost, sharpe_interval(daily, year)
         return {
             "pnl": pnl,
@@ -60,24 +76,14 @@ class Book:
             "sharpe_low": low,
             "sharpe_high": high,
             "sortino": sortino(daily, year),
-            "drawdown": float(drawdown(self.pnl[part]).max()),
+            "drawdown": float(self.drawdowns().max()),
             "trades": len(trades),
             "turnover": traded / len(daily),
-            "exposure": float(np.mean(self.held[part] != 0)),
+            "exposure": (self.total("long") + self.total("short")) / self.total("bars"),
             "win_rate": float(np.mean(trades > 0)) if len(trades) else None,
             "profit_factor": profit_factor(trades),
             "trade_sharpe": sharpe(trades, len(trades) / len(daily) * year),
             "break_even_cost": gross / traded if traded and gross > 0 else None,
-            "late_pnl": float(late.sum()) + 0.0,
-            "late_sharpe": sharpe(late, year),
+            "late_pnl": self.total("late_pnl"),
+            "late_sharpe": sharpe(self.by_session("late_pnl"), year),
         }
-
-    @cached_property
-    def _late_pnl(self) -> Array:
-        """With every order filled one bar later."""
-        return bar_pnl(shifted(self.held), self.bars, self.terms)
-
-    @cached_property
-    def _trades(self) -> tuple[Array, Array]:
-        opened = np.flatnonzero(changes(np.sign(self.held)) & (self.held != 0))
-        return opened, trade_pnl(self.held, self.bars, self.terms)

@@ -22,7 +22,7 @@ class Try:
     def of(cls, book: Book) -> Self:
         # Rounded, so that the same positions are one try on any machine.
         pnl, excess = ((daily.round(6) + 0.0).tolist() for daily in (book.daily, book.daily_excess))
-        return cls(np.unique(book.bars.session).astype(str).tolist(), pnl, excess)
+        return cls(book.sessions.astype(str).tolist(), pnl, excess)
 
     @property
     def key(self) -> str:
@@ -36,7 +36,7 @@ class Try:
 
 def is_candidate(book: Book) -> bool:
     """A position that never changes is none: all that is left of its P&L is its costs."""
-    return bool(np.ptp(book.held))
+    return bool(book.steps["least_held"].min() < book.steps["most_held"].max())
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Judgement:
 
     def __init__(self, books: Mapping[str, Book], tried: Sequence[Try], config: VerdictConfig) -> None:
         self.books, self.config = books, config
-        days = np.unique(next(iter(books.values())).bars.session).astype(str).tolist()
+        days = next(iter(books.values())).sessions.astype(str).tolist()
         own = {name: Try.of(book) for name, book in books.items() if is_candidate(book)}
         field = dict(sorted({attempt.key: attempt for attempt in [*tried, *own.values()]}.items()))
         self.candidates = len(field)
@@ -54,10 +54,10 @@ class Judgement:
         said = {name: self.verdicts[name] for name in models}
         verdict = min((v.verdict for v in said.values()), key=RANKED.index)
         names = [name for name in said if said[name].verdict == verdict]
-        names.sort(key=lambda name: -self.books[name].pnl.sum())
-        went = "made" if self.books[names[0]].pnl.sum() > 0 else "lost"
+        names.sort(key=lambda name: -self.books[name].total("pnl"))
+        went = "made" if self.books[names[0]].total("pnl") > 0 else "lost"
         if verdict == TOO_LITTLE_DATA:  # One sentence cannot speak of winners and losers at once.
-            names = [name for name in names if (self.books[name].pnl.sum() > 0) == (went == "made")]
+            names = [name for name in names if (self.books[name].total("pnl") > 0) == (went == "made")]
         listed = names if len(names) <= 3 else [*names[:2], f"{len(names) - 2} more"]
         subject = " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
         where = "on these days" if outside else "on unseen data"
@@ -80,14 +80,14 @@ class Judgement:
 
     def _judge(self, book: Book, outcome: Outcome | None) -> Verdict:
         days, (low, high) = len(book.daily), sharpe_interval(book.daily, book.sessions_per_year)
-        if not book.held.any():
+        if not book.total("traded"):
             return Verdict(NO_EDGE, "It never trades.")
         if not is_candidate(book):
             return Verdict(NO_EDGE, "Its position never changes, so it earns only what the market does.")
         if outcome is None:
             more = MIN_SESSIONS - days
             return Verdict(TOO_LITTLE_DATA, f"A verdict takes {MIN_SESSIONS} test days, so {more} more.", more)
-        if book.pnl.sum() > 0 and outcome.p_value <= LEVEL:
+        if book.total("pnl") > 0 and outcome.p_value <= LEVEL:
             chance = f"p = {outcome.p_value:.3f}" if outcome.p_value > 2 / DRAWS else "p < 0.001"
             return Verdict(EDGE, f"It makes money after costs, more than {self._luck} explains ({chance}).")
         if low is None or high is None:

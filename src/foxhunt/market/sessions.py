@@ -61,6 +61,6 @@ def weekday(day: Array) -> Array:
     return (day.astype(np.int64) + 3) % 7
 
 
-def sessions_per_year(session: Array) -> int:
-    """365 for a market with no weekend. One stray Saturday print does not make it so."""
-    return 365 if np.mean(weekday(session) == 5) > 0.07 else 252
+def sessions_per_year(session: Array, bars: Array | None = None) -> int:
+    """365 for a market with no weekend. One stray Saturday print does not make it so. A row is one bar, or `bars`."""
+    return 365 if np.average(weekday(session) == 5, weights=bars) > 0.07 else 252

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-import numpy as np
-
+from foxhunt.arrays import Array
 from foxhunt.config import BASELINE_NAMES
 from foxhunt.errors import InputError
 from foxhunt.models.baselines import BASELINES
@@ -14,7 +13,7 @@ from foxhunt.record import POSITIONS, TEST_BARS, Job, RunFolder
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import begin_job, finish_job, is_done, read_job
 from foxhunt.stages.scoring.judge import judge
-from foxhunt.stages.scoring.tested import write_tested
+from foxhunt.stages.scoring.positions import write_positions
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +26,12 @@ def compare(run: RunFolder) -> None:
         for fold in range(len(frozen.folds)):
             _fit_baselines(frozen, fold)
         seeds = dict.fromkeys(frozen.config.models, frozen.seeds) | dict.fromkeys(BASELINE_NAMES, frozen.seeds[:1])
-        held = {
-            (model, seed): np.concatenate(
-                [read_job(run, Job(model, fold, seed))[0] for fold in range(len(frozen.folds))]
-            )
-            for model in seeds
-            for seed in seeds[model]
-        }
-        write_tested(frozen, held)
+        write_positions(frozen, {(model, seed): _held(frozen, model, seed) for model in seeds for seed in seeds[model]})
     judge(run)
+
+
+def _held(frozen: Frozen, model: str, seed: int) -> Iterator[Array]:
+    return (read_job(frozen.run, Job(model, fold, seed))[0] for fold in range(len(frozen.folds)))
 
 
 def _require_training(frozen: Frozen) -> None:

@@ -43,7 +43,7 @@ def prepare(run: RunFolder) -> int:
         choose_device("cuda")
     extract(run)
     shards = split(run)
-    pa.default_memory_pool().release_unused()  # Those two have had the whole history's bars in hand.
+    pa.default_memory_pool().release_unused()  # Extraction has had the whole history's bars in hand.
     return shards
 
 

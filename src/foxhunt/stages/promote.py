@@ -37,7 +37,7 @@ def promote(
     symbol, simulated = tested.instrument
     name = name or plain_name(f"foxhunt-{symbol}-{result['data']['bar']}" + "-simulated" * simulated)
     champion, book, verdict = registry.champion(name), tested.policies[model], result["models"][model]["verdict"]
-    ours = Try.of(book.at_cost(champion["cost"]) if champion else book)  # Both at the champion's costs.
+    ours = Try.of(Tested(run, champion["cost"]).policies[model] if champion else book)  # Both at the champion's costs.
     earned, reason = deserves(verdict, ours, Try(**champion["record"]) if champion else None)
 
     folder, last_seen, idle = _refit(tested, model, data, Accelerator.of(config.gpu))
@@ -99,7 +99,7 @@ def _refit(tested: Tested, model: str, files: Sequence[str], accelerator: Accele
     if (end := dataset.summary["last"]) < frozen.dataset.summary["last"]:
         raise InputError(f"This data ends at {end}, before the run's own. Give the latest files with their history.")
     last = tested.split["folds"][-1]
-    fold = latest_fold(dataset.bars().session, last["days"]["train"], last["days"]["validation"], config.folds)
+    fold = latest_fold(dataset.sessions(), last["days"]["train"], last["days"]["validation"], config.folds)
     data = FoldData.load(dataset, fold, tested.terms, config.trading)
     last_seen, idle = str(data.bars.session[-1]), []
     folder = tested.run.root / "models" / model / f"refit-{last_seen}-{key_of(dataset.manifest['parts'])[:6]}"

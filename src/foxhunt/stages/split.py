@@ -25,10 +25,9 @@ def describe_folds(session: Array, config: FoldsConfig) -> list[dict[str, Any]]:
 def split(run: RunFolder) -> int:
     """The number of shards to train."""
     frozen = Frozen(run)
-    bars = frozen.dataset.bars()
+    dataset, terms = frozen.dataset, frozen.terms
+    folds = describe_folds(dataset.sessions(), frozen.config.folds)
     # What cannot be traded fails here, before any GPU is asked for.
-    terms, _ = frozen.terms, schedule_of(bars, frozen.dataset.seconds, frozen.config.trading)
-    (run / "folds.json").write_manifest(
-        {"folds": describe_folds(bars.session, frozen.config.folds), "terms": vars(terms)}
-    )
+    schedule_of(dataset.bars(Fold.from_json(folds[-1]).rows), dataset.seconds, frozen.config.trading)
+    (run / "folds.json").write_manifest({"folds": folds, "terms": vars(terms)})
     return len(frozen.shards())

@@ -25,12 +25,6 @@ def t_stat(pnl: Array) -> float | None:
     return sharpe(pnl, per_year=len(pnl))
 
 
-def drawdown(pnl: Array) -> Array:
-    """How far equity stands below its peak so far. It starts at zero."""
-    equity = np.cumsum(pnl)
-    return np.asarray(np.maximum.accumulate(np.maximum(equity, 0)) - equity)
-
-
 def profit_factor(trades: Array) -> float | None:
     lost = -trades[trades < 0].sum()
     return float(trades[trades > 0].sum() / lost) if lost else None

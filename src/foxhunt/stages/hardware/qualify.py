@@ -70,7 +70,7 @@ class Qualification:
             file := workspace.root / "demo" / f"qualify-{days}-{config.seed}.parquet",
         )
         self.dataset = fill_cache(find_sources([file.uri], workspace), config, workspace, Workers())[0]
-        (fold,) = cut_folds(self.dataset.bars().session, FoldsConfig(count=1))
+        (fold,) = cut_folds(self.dataset.sessions(), FoldsConfig(count=1))
         self.data = FoldData.load(self.dataset, fold, BUILT_IN["ES"].terms(), config.trading)
 
     def train(self, model: str, name: str, epochs: int) -> bool:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from foxhunt.judging.tries import Try
 from foxhunt.record import TUNED, RunFolder
 from foxhunt.stages.frozen import Frozen
@@ -11,7 +9,7 @@ from foxhunt.stages.scoring.tested import Tested
 
 
 def caveats(tested: Tested, tried: Sequence[Try]) -> list[str]:
-    found, days = [*tested.split.get("warnings", []), *_tunings(tested)], {*np.unique(tested.bars.session).astype(str)}
+    found, days = [*tested.split.get("warnings", []), *_tunings(tested)], {*tested.sessions.astype(str)}
     if not tested.terms.cost:
         found.append("Trading costs nothing in this run, so its figures are before costs.")
     if longer := [len(each.sessions) for each in tried if days < {*each.sessions}]:
@@ -28,8 +26,6 @@ def _tunings(tested: Tested) -> Iterator[str]:
         if (tuning / TUNED).exists():
             other, seen = Frozen(tuning), tuning.output_of("split", "folds.json")["folds"][0]["sessions"]
             same = other.dataset.instrument == tested.instrument
-            overlap = seen["validation"][1] >= str(tested.bars.session[0]) and seen["train"][0] <= str(
-                tested.bars.session[-1]
-            )
+            overlap = seen["validation"][1] >= str(tested.sessions[0]) and seen["train"][0] <= str(tested.sessions[-1])
             if same and overlap and other.config.models[0] in tested.frozen.config.models:
                 yield f"The tuning {tuning.root.name} has seen some of the test days. Use none of its settings here."

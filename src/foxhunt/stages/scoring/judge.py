@@ -13,7 +13,7 @@ def judge(run: RunFolder) -> None:
     tested = Tested(run)
     alone = (book for seeds in tested.seeds.values() for book in seeds.values())  # Any of them could be picked later.
     tested.ledger.enter([*tested.policies.values(), *alone], run.root.name)
-    tried = tested.ledger.overlapping(tested.bars.session)
+    tried = tested.ledger.overlapping(tested.sessions)
     if not run.is_finished() or run.result()["candidates"] < len(tried):
         from foxhunt.stages.scoring.page import write_report  # Matplotlib takes a moment.
 

@@ -16,7 +16,7 @@ from foxhunt.stages.extract import extract
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.plan import plan
 from foxhunt.stages.scoring.judge import judge
-from foxhunt.stages.scoring.tested import write_tested
+from foxhunt.stages.scoring.positions import write_positions
 from foxhunt.tracking.follower import tracked
 from foxhunt.trading.orders import Orders, read_orders
 from foxhunt.workspace import Location, Workspace
@@ -66,7 +66,7 @@ def _fill(frozen: Frozen, strategies: dict[tuple[str, int], Orders], file: Locat
     (frozen.run / "folds.json").write_manifest(
         {"folds": [fold], "terms": vars(frozen.terms), "warnings": warnings, "strategies": names}
     )
-    write_tested(frozen, held)
+    write_positions(frozen, {key: [series] for key, series in held.items()})
 
 
 def _is_uncanny(held: Array, bars: Bars) -> bool:

@@ -17,7 +17,7 @@ def write_report(tested: Tested, result: dict[str, Any]) -> dict[str, dict[str, 
     run, config, inputs = tested.run, tested.frozen.config, tested.run.output_of("plan", "inputs.json")
     learners = {model: jobs for model, jobs in tested.jobs.items() if model in config.models and jobs}
     drawn = {
-        "equity": charts.equity_chart(tested.policies, tested.models, tested.bars.ts[[r.start for r in tested.tests]]),
+        "equity": charts.equity_chart(tested.policies, tested.models),
         "costs": charts.cost_chart(tested.policies, tested.terms.cost),
     }
     if not tested.is_outside:

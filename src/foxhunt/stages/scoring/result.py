@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt.features.families.regimes import REGIMES
 from foxhunt.gpu.cards import card_called, card_table
 from foxhunt.judging.forecasts import diebold_mariano
 from foxhunt.judging.scores import Scores
@@ -29,9 +28,9 @@ class Findings:
         self.run, self.config, self.jobs = tested.run, tested.frozen.config, tested.jobs
 
     def result(self) -> dict[str, Any]:
-        tested, summary, sessions = self.tested, self.tested.frozen.dataset.summary, np.unique(self.tested.bars.session)
+        tested, summary, sessions = self.tested, self.tested.frozen.dataset.summary, self.tested.sessions
         trained = [manifest for jobs in self.jobs.values() for manifest in jobs.values() if "device" in manifest]
-        tags = self.run.events().tags()
+        tags, book = self.run.events().tags(), tested.any_book
         return {
             **self.judgement.of_run(tested.models, tested.is_outside),
             "device": ", ".join(sorted({manifest["device"] for manifest in trained})) or "cpu",
@@ -40,7 +39,7 @@ class Findings:
             **{name: tags.get(name) for name in ("version", "commit", "dataset")},
             "models": {model: self._model(model) for model in tested.policies},
             "test": {"first": str(sessions[0]), "last": str(sessions[-1]), "sessions": len(sessions)},
-            "regimes": self._by_regime(np.full(len(tested.bars), 1 / len(tested.bars))),
+            "regimes": {name: bars / book.total("bars") for name, bars in book.by_regime("bars").items()},
             "warnings": summary.pop("warnings") + self.warnings,
             "caveats": self.warnings,
             "data": summary,
@@ -58,11 +57,6 @@ class Findings:
         seconds = sum(job["held_seconds"] for job in jobs)
         return {"seconds": seconds, "cost": sum(costs) if len(costs) == len(jobs) else None} if jobs else None
 
-    def _by_regime(self, values: Any) -> dict[str, float]:
-        if self.tested.regime is None:
-            return {}
-        return dict(zip(REGIMES, np.bincount(self.tested.regime, values, len(REGIMES)).tolist(), strict=True))
-
     def _model(self, model: str) -> dict[str, Any]:
         book, jobs = self.tested.policies[model], self.jobs[model]
         scores = book.scores()
@@ -74,15 +68,16 @@ class Findings:
             **self.judgement.of_model(model),
             "stayed_flat": bool(jobs) and all(manifest["policy"].get("stays_flat") for manifest in jobs.values()),
             "diverged": [{"fold": job.fold, "seed": job.seed, "reason": why} for job, why in diverged.items()],
-            "regimes": self._by_regime(book.pnl),
+            "regimes": book.by_regime("pnl"),
             "seed_spread": spread(list(seeds.values())),
             "seeds": [{"seed": seed, **own} for seed, own in seeds.items()],
-            "folds": [book.scores(rows) for rows in self.tested.tests],
+            "folds": [book.scores(fold) for fold in range(len(book.pages))],
         }
 
     def _forecast_scores(self, jobs: dict[Job, dict[str, Any]]) -> Scores:
         """Means over the folds and seeds, by the number of test bars."""
-        weighted = [(manifest["metrics"], len(self.tested.tests[job.fold])) for job, manifest in jobs.items()]
+        folds = self.tested.frozen.folds
+        weighted = [(manifest["metrics"], len(folds[job.fold].test)) for job, manifest in jobs.items()]
         scores = {}
         for name in dict.fromkeys(name for metrics, _ in weighted for name in metrics):
             known = [(metrics[name], bars) for metrics, bars in weighted if metrics.get(name) is not None]

@@ -19,7 +19,7 @@ def log_model(tested: Tested, model: str, result: dict[str, Any], charts: dict[s
     run, scores = tested.run, result["models"][model]
     each, folder = [], run.root / "models" / plain_name(model) / "summary"
     for job, manifest in tested.jobs[model].items():
-        each.append(tested.seeds[model][job.seed].scores(tested.tests[job.fold]) | manifest["metrics"])
+        each.append(tested.seeds[model][job.seed].scores(job.fold) | manifest["metrics"])
         EventLog(run.job(job)).metrics("test", numbers(each[-1], "test_"))
     for name, svg in charts.items():
         (folder / f"{name}.svg").write(svg.encode())

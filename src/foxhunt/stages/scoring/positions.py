@@ -1,0 +1,75 @@
+"""A run's test bars and positions. They are kept in its folder, so that it can be judged again without the cache."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from foxhunt.arrays import Array
+from foxhunt.errors import Damaged
+from foxhunt.features.families.regimes import REGIME_FEATURES
+from foxhunt.market.bars import UTC_TIME, Bars
+from foxhunt.parquet_rows import ParquetRows
+from foxhunt.record import POSITIONS, TEST_BARS
+from foxhunt.stages.frozen import Frozen
+from foxhunt.trading.account import Account
+
+
+def write_positions(frozen: Frozen, held: Mapping[tuple[str, int], Iterable[Array]]) -> None:
+    """For each model and seed, `held` gives one fold's test range after another."""
+    (frozen.run / TEST_BARS).write_parquet(_test_bars(frozen, fold.test) for fold in frozen.folds)
+    (frozen.run / POSITIONS).write_parquet(table for key in held for table in _positions(frozen, *key, held[key]))
+
+
+def _test_bars(frozen: Frozen, rows: range) -> pa.Table:
+    table = replace(frozen.dataset.bars(rows), book={}).to_table()
+    has_regimes = set(REGIME_FEATURES) <= set(frozen.dataset.names)
+    return table.append_column("regime", pa.array(_regimes(frozen, rows))) if has_regimes else table
+
+
+def _regimes(frozen: Frozen, rows: range) -> Array:
+    """As they stood at the close before each bar."""
+    shares = frozen.dataset.features(range(max(rows.start - 1, 0), rows.stop), REGIME_FEATURES)
+    regime = np.argmax(shares.columns, axis=0).astype(np.int8)
+    return regime[:-1] if rows.start else np.append(regime[:1], regime[:-1])
+
+
+def _positions(frozen: Frozen, model: str, seed: int, folds: Iterable[Array]) -> Iterator[pa.Table]:
+    account = Account(frozen.terms)
+    for fold, (held, bars) in enumerate(zip(folds, read_test_bars(frozen), strict=True)):
+        pnl = account.advance(held, bars).pnl() + 0.0  # Turns -0.0 into 0.0.
+        labels = {"model": model, "seed": seed, "fold": fold}
+        same = {name: pa.repeat(value, len(bars)) for name, value in labels.items()}
+        yield pa.table({"ts": pa.array(bars.ts, UTC_TIME), **same, "held": held, "pnl": pnl})
+
+
+def _tests(frozen: Frozen, offset: int = 0) -> list[range]:
+    """The folds' rows in a file whose first test bar is row `offset`."""
+    shift = offset - frozen.folds[0].test.start
+    return [range(fold.test.start + shift, fold.test.stop + shift) for fold in frozen.folds]
+
+
+def read_test_bars(frozen: Frozen) -> Iterator[Bars]:
+    """Fold by fold. If the run has those features, each bar's `regime` is the one further column, in `book`."""
+    file, tests = ParquetRows(frozen.run / TEST_BARS), _tests(frozen)
+    _require_whole(file, len(file) == tests[-1].stop)
+    return (Bars.from_table(file.read(rows)) for rows in tests)
+
+
+def read_held(frozen: Frozen) -> Iterator[dict[str, dict[int, Array]]]:
+    """Fold by fold, by model and seed. The file has all the test bars of one such pair, and then of the next."""
+    file, bars = ParquetRows(frozen.run / POSITIONS), _tests(frozen)[-1].stop
+    offsets = range(0, len(file), bars)
+    keys = [tuple(file.read(range(n, n + 1), ["model", "seed"]).to_pylist()[0].values()) for n in offsets]
+    _require_whole(file, bool(keys) and len(file) == len(set(keys)) * bars)
+    for fold in zip(*(_tests(frozen, offset) for offset in offsets), strict=True):
+        held: dict[str, dict[int, Array]] = {}
+        for (model, seed), rows in zip(keys, fold, strict=True):
+            held.setdefault(model, {})[seed] = np.asarray(file.read(rows, ["held"])["held"])
+        yield held
+
+
+def _require_whole(file: ParquetRows, is_whole: bool) -> None:
+    if not is_whole:
+        raise Damaged(f"{file.file} has been changed. Delete it and run again to rebuild it.")
