@@ -22,6 +22,12 @@ def run_starts(*columns: Array) -> Array:
     return np.flatnonzero(changes(*columns))
 
 
+def distinct(values: Array) -> Array:
+    """Sorted. `np.unique` hashes, which is far slower on millions of distinct values."""
+    ordered = np.sort(values)
+    return np.asarray(ordered[changes(ordered)])
+
+
 def last_where(mask: Array) -> Array:
     """For each row, the latest index up to it where `mask` holds, or 0."""
     return np.maximum.accumulate(np.where(mask, np.arange(len(mask)), 0))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from foxhunt.arrays import run_starts
 from foxhunt.errors import InputError
@@ -71,6 +72,8 @@ def assemble(
         raise InputError(f"{kinds[True]} is simulated, and {kinds[False]} is not. Give one kind or the other.")
 
     merged = merge_files(selected, config, instrument)
+    del files, filled, selected  # The merged columns are a copy, and a long history should be held only once.
+    pa.default_memory_pool().release_unused()
     bars = _with_whole_book(front_bars(merged.columns, merged.names, instrument, notes), notes)
     quality, oddities = assess(bars, merged.seconds, instrument, merged.duplicates)
     return History(instrument, bars, merged.seconds, True in kinds, quality, notes + merged.warnings + oddities)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foxhunt.arrays import Array, changes, run_starts, shifted
+from foxhunt.arrays import Array, changes, distinct, run_starts, shifted
 from foxhunt.errors import InputError
 from foxhunt.market.aggregation import Columns, aggregate, take
 from foxhunt.market.config import DataConfig, bar_name, bar_seconds
@@ -61,7 +61,7 @@ def merge_files(files: Mapping[Location, Decoded], config: DataConfig, instrumen
 
 def _lengths(files: Mapping[Location, Decoded], config: DataConfig) -> dict[Location, int]:
     """Each file's bar length: as it states it, or else its commonest step."""
-    steps = {file: np.diff(np.unique(d.table["ts"].to_numpy())) for file, d in files.items() if d.seconds is None}
+    steps = {file: np.diff(distinct(d.table["ts"].to_numpy())) for file, d in files.items() if d.seconds is None}
     if not any(map(len, steps.values())) and len(steps) > 1:  # A file for each bar.
         steps = dict.fromkeys(steps, np.diff(np.unique([files[file].table["ts"][0].as_py() for file in steps])))
     commonest = {file: _commonest(step) for file, step in steps.items() if len(step)}

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from foxhunt.arrays import Array, changes, last_where, run_starts, shifted
+from foxhunt.arrays import Array, changes, distinct, last_where, run_starts, shifted
 from foxhunt.errors import InputError
-from foxhunt.market.aggregation import Columns, take
+from foxhunt.market.aggregation import Columns
 from foxhunt.market.bars import Bars
 from foxhunt.market.contracts import is_stitched, parse_symbol
 from foxhunt.market.instruments import Instrument
@@ -17,37 +17,38 @@ _EPOCH_MONTH = 1970 * 12
 
 
 def front_bars(columns: Columns, names: list[str], instrument: Instrument, warnings: list[str]) -> Bars:
-    """`columns` hold every outright, sorted by contract and time."""
-    clock = wall_clock(columns["ts"], instrument.timezone)
-    columns = columns | {"clock": clock, "session": session_of(clock, instrument)}
+    """`columns` hold every outright, sorted by contract and time. They are used up, to spare a copy."""
+    columns["clock"] = wall_clock(columns["ts"], instrument.timezone)
+    columns["session"] = session_of(columns["clock"], instrument)
     expiry = _expiries(columns, names)
     if any(map(is_stitched, names)):
-        front = _in_time_order(columns)
-        front = _with_prev_close(front, changes(front["contract"]))
+        front = _in_time_order(columns, np.arange(len(expiry)))
+        front["prev_close"] = _prev_close(front, changes(front["contract"]))
         if not changes(front["ts"]).all():
             raise InputError(
                 f"Series with no contract names overlap ({', '.join(names[:4])}). Choose one with --symbol, "
                 "or put the download's symbology.json beside the files."
             )
     else:
-        columns = _with_prev_close(columns, changes(columns["contract"], expiry))
-        front = _in_time_order(take(columns, _with_successors(columns, expiry, _is_front(columns, expiry))))
-        traded, kept = (days[run_starts(days)] for days in (columns["session"], front["session"]))
-        lost = np.setdiff1d(traded, kept)
+        columns["prev_close"] = _prev_close(columns, changes(columns["contract"], expiry))
+        traded, is_front = distinct(columns["session"]), _with_successors(columns, expiry, _is_front(columns, expiry))
+        front = _in_time_order(columns, np.flatnonzero(is_front))
+        lost = np.setdiff1d(traded, distinct(front["session"]))
         if len(lost):
             warnings.append(f"{len(lost)} of the sessions had no bar of the front contract, first {lost[0]}.")
     return Bars.from_columns(front | {"contract": np.array(names, dtype=object)[front["contract"]]})
 
 
-def _in_time_order(columns: Columns) -> Columns:
-    return take(columns, np.argsort(columns["ts"], kind="stable"))
+def _in_time_order(columns: Columns, rows: Array) -> Columns:
+    rows = rows[np.argsort(columns["ts"][rows], kind="stable")]
+    return {name: columns.pop(name)[rows] for name in list(columns)}
 
 
-def _with_prev_close(columns: Columns, first_of_contract: Array) -> Columns:
+def _prev_close(columns: Columns, first_of_contract: Array) -> Array:
     """foxhunt's own export holds one contract at a time, and so states the previous close at each roll."""
     stated = columns.get("prev_close", columns["open"])
     at_start = np.where(np.isnan(stated), columns["open"], stated)
-    return columns | {"prev_close": np.where(first_of_contract, at_start, shifted(columns["close"]))}
+    return np.where(first_of_contract, at_start, shifted(columns["close"]))
 
 
 def _expiries(columns: Columns, names: list[str]) -> Array:

@@ -76,7 +76,8 @@ def _renamed(table: pa.Table, names: dict[str, str]) -> pa.Table:
     """The rows whose contract is in `names`, under its new name."""
     index = pc.index_in(table["contract"], pa.array(list(names)))
     contract = pa.array(list(names.values())).take(index)
-    return table.drop_columns("contract").append_column("contract", contract).filter(index.is_valid())
+    renamed = table.drop_columns("contract").append_column("contract", contract)
+    return renamed.filter(index.is_valid()) if index.null_count else renamed
 
 
 def _first_word(file_name: str) -> str:

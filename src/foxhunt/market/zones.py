@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foxhunt.arrays import Array
+from foxhunt.arrays import Array, distinct
 from foxhunt.market.instruments import BUILT_IN, Instrument
 from foxhunt.market.sessions import HOUR, MINUTE, SECOND, session_of, since_session_start, to_utc, wall_clock, weekday
 
@@ -21,7 +21,7 @@ def infer_zone(clock: Array, seconds: int, instrument: Instrument) -> str | None
     """None unless every zone that fits gives the same times."""
     if instrument.root not in BUILT_IN or seconds > 3600:
         return None
-    slots = np.unique(clock // SLOT)[-RECENT_SLOTS:] * SLOT
+    slots = distinct(clock // SLOT)[-RECENT_SLOTS:] * SLOT
     readings = {zone: to_utc(slots, zone) for zone in CANDIDATES}
     fitting = [zone for zone, ts in readings.items() if _fits(wall_clock(ts, instrument.timezone), seconds, instrument)]
     return fitting[0] if fitting and all(np.array_equal(readings[z], readings[fitting[0]]) for z in fitting) else None

@@ -72,8 +72,9 @@ def _from_bars(chunks: Iterator[Rows], options: ReadOptions) -> Decoded:
         raise InputError("most closes lie outside their high and low, so the columns are mixed up. Mend the header.")
     notes = [f"{np.sum(~priced):,} rows have no prices and are left out, from row {rows.numbers[priced.argmin()]}"]
 
-    kept = np.flatnonzero(priced)[:: -1 if times.ts[0] > times.ts[-1] else 1]
-    table = pa.table({"ts": times.ts, **bars, "contract": _contracts(rows)}).take(kept)
+    table, newest_first = pa.table({"ts": times.ts, **bars, "contract": _contracts(rows)}), times.ts[0] > times.ts[-1]
+    if newest_first or not priced.all():
+        table = table.take(np.flatnonzero(priced)[:: -1 if newest_first else 1])
     stated = _DATABENTO_BAR_SECONDS.get(rows.text("rtype")[0].as_py()) if "rtype" in rows else None
     simulated = "simulated" in rows and bool(matches(rows.text("simulated"), "(?i:true|1)").any())
     seconds = 86_400 if times.dates_only else stated
