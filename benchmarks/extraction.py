@@ -80,10 +80,12 @@ def book(source: Path, scratch: Path) -> dict[str, object]:
     size = sum(repeated(source, file, range(32 * n, 32 * n + 32)) for n, file in enumerate(files))
     repeated(source, scratch / "ES.dbn.zst", range(256))
     extract(scratch, files[0])  # Numba compiles once for each installation.
-    ours, peer = extract(scratch, *files, cores=1), measured("-c", TO_DF, *files, cores=1)
+    rounds = [(extract(scratch, *files, cores=1), measured("-c", TO_DF, *files, cores=1)) for _ in range(3)]
+    ours, peer = map(statistics.median_low, zip(*rounds, strict=True))
     whole = extract(scratch, scratch / "ES.dbn.zst", cores=1)
     costs = {"foxhunt": ours._asdict(), "foxhunt, one file": whole._asdict(), "to_df": peer._asdict()}
-    return {"gb": size / 1e9, **costs, "ratio": peer.seconds / ours.seconds}
+    ratios = [theirs.seconds / own.seconds for own, theirs in rounds]
+    return {"gb": size / 1e9, **costs, "ratio": peer.seconds / ours.seconds, "ratio_by_round": ratios}
 
 
 def cores(source: Path, scratch: Path) -> dict[str, object]:

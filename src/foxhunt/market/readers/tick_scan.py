@@ -13,7 +13,7 @@ BEST, BEST_SIZE, DEPTH_5, DEPTH, REACH, FLOW = range(9, 20, 2)
 BID, ASK = PRICE, SIZE = 0, 1
 BUY, SELL = ord("B"), ord("A")
 
-compiled = njit(cache=True, nogil=True)
+compiled = njit(cache=True, nogil=True, inline="always")  # Passing arrays to a call is a quarter of the pass.
 
 
 @compiled
