@@ -89,9 +89,10 @@ def book(source: Path, scratch: Path) -> dict[str, object]:
 
 
 def cores(source: Path, scratch: Path) -> dict[str, object]:
+    """On 16 GB, so that start-up does not hide the scaling."""
     files = [scratch / f"ES-{n}.dbn.zst" for n in range(16)]
     with ThreadPoolExecutor() as pool:
-        size = sum(pool.map(lambda n: repeated(source, files[n], range(32 * n, 32 * n + 32)), range(len(files))))
+        size = sum(pool.map(lambda n: repeated(source, files[n], range(64 * n, 64 * n + 64)), range(16)))
     extract(scratch, files[0])
     results = {"gb": size / 1e9, "compressed_gb": sum(file.stat().st_size for file in files) / 1e9, "cores": {}}
     for count in (count for count in (16, 1, 4, 8, 2) if count <= os.cpu_count()):
