@@ -12,7 +12,7 @@ SESSIONS = np.repeat(DAYS, 10)
 
 
 def dates(**settings):
-    return [fold["sessions"] for fold in describe_folds(SESSIONS, FoldsConfig(**settings))]
+    return [fold["dates"] for fold in describe_folds(SESSIONS, FoldsConfig(**settings))]
 
 
 def test_the_default_is_five_folds_at_six_to_one_to_one():

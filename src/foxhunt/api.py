@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from foxhunt.errors import InputError
@@ -19,9 +19,10 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `Run(folder)` opens an earlier one, as does its name in the default workspace."""
+    """A finished run. `Run(folder)` opens an earlier one, as does its name in the workspace."""
 
     folder: PathLike
+    workspace: PathLike | None = field(default=None, kw_only=True)
 
     @property
     def result(self) -> dict[str, Any]:
@@ -55,7 +56,7 @@ class Run:
         from foxhunt.record import RunFolder
         from foxhunt.workspace import Workspace
 
-        return RunFolder.find(str(self.folder), Workspace.at())
+        return RunFolder.find(str(self.folder), Workspace.at(self.workspace))
 
 
 class Model:
@@ -86,7 +87,8 @@ class Model:
         """What `foxhunt predict` writes, from files or a table of bars. `reading` takes `timezone` and its like."""
         from foxhunt.stages import predict
 
-        first, bars = predict.start_time(start), self._bars(data, workspace, reading)
+        moment, bars = predict.start_time(start), self._bars(data, workspace, reading)
+        first = predict.first_row(self._seeds[0], bars, moment)
         return predict.mean_of([predict.predict(seed, bars, first) for seed in self._seeds]).to_pandas()
 
     def inputs(

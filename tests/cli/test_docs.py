@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
+from foxhunt import Run
 from foxhunt.cli import app
 from foxhunt.market.simulator import simulate
 from foxhunt.workspace import Location
@@ -57,6 +58,13 @@ def test_every_command_has_an_example_that_it_can_parse(words, command):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_key_and_column_of_a_result_is_described(finished):
+    run = Path(finished["run"])
+    names = {*finished, *finished["folds"][0], *Run(run.name, workspace=run.parent.parent).positions()}
+    names |= {key for scores in finished["models"].values() for key in scores}
+    assert names <= {*re.findall(r"`(\w+)`", (ROOT / "docs/results.md").read_text())}
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import pytest
 
 from foxhunt import InputError, Run
 from foxhunt.market.simulator import save, simulate
-from foxhunt.record import Job
+from foxhunt.record import Job, RunFolder
 from foxhunt.stages.compare import baselines_meanwhile, compare
 from foxhunt.stages.frozen import Frozen
 from foxhunt.stages.jobs import is_done
@@ -37,9 +37,9 @@ def test_outside_strategies_are_judged_counted_and_compared_on_shared_days(tmp_p
     )
 
     first, second = (foxhunt_json("compare", "--positions", tmp_path / f, market) for f in ("best.csv", "seer.parquet"))
-    assert (first["verdict"], first["warnings"], first["candidates"], second["candidates"]) == ("edge", [], 1, 2)
+    assert (first["verdict"], first["caveats"], first["candidates"], second["candidates"]) == ("edge", [], 1, 2)
     assert "look-ahead" in second["caveats"][0]
-    assert "25 test days are part of 30" in second["caveats"][1]
+    assert "test days are 25 of 30" in second["caveats"][1]
     assert "<b>$x" not in Path(first["report"]).read_text()
     assert foxhunt_json("sync")["events"] == 0  # So MLflow took the odd name.
 
@@ -56,6 +56,25 @@ def test_an_order_fills_at_the_first_open_that_is_not_before_it(tmp_path):
     strategies, _ = read_orders(Location.of(tmp_path / "a.csv"), "America/Chicago")
     opens = pd.date_range("2025-01-06T15:00", periods=5, freq="min", unit="ns").asi8
     assert strategies["a", 0].held_on(opens).tolist() == [0, 1, 1, -2, -2]
+
+
+@pytest.mark.parametrize("reading", [[], ["--timezone=America/Chicago"], ["--bar=5m"]])
+def test_a_date_stands_for_its_session(market, reading, tmp_path):
+    (tmp_path / "a.csv").write_text("date,held\n2024-01-03,0\n2024-01-04,1\n2024-01-05,0\n")
+    result = foxhunt_json("compare", "--positions", tmp_path / "a.csv", market, *reading)
+    held = Run(result["run"]).positions().query("model == 'a' and held == 1").ts.dt.tz_convert("America/Chicago")
+    assert [f"{ts:%d %H}" for ts in (held.min(), held.max())] == ["03 17", "04 15"]
+    assert (result["caveats"], result["folds"][0]["sessions"]) == ([], {"test": 3})
+
+
+def test_an_outside_run_shows_no_settings_of_training_and_says_how_to_rebuild_it(copied, market, tmp_path):
+    shutil.copy((copied / "positions.parquet").uri, mine := tmp_path / "mine.parquet")
+    outside = foxhunt_json("compare", "--positions", mine, market, "--set=instruments.ES.commission=9")["run"]
+    both = foxhunt_json("compare", copied.root, outside)["runs"]
+    assert [run["settings"] for run in both] == [{}, {"instruments.ES.commission": 9}]
+    Path(outside, "positions.parquet").unlink()
+    with pytest.raises(InputError, match=r"compare --positions .*mine\.parquet"):
+        compare(RunFolder.find(outside))
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def test_too_few_bars_says_how_many_are_needed(market, workspace):
 def test_two_processes_fill_one_cache_at_once(tmp_path, workspace):
     file = written(tmp_path / "m.parquet")
     with ThreadPoolExecutor() as pool:
-        assert [done["rows"] for done in pool.map(foxhunt_json, ["extract"] * 2, [file] * 2)] == [46 * 1380] * 2
+        assert [done["bars"] for done in pool.map(foxhunt_json, ["extract"] * 2, [file] * 2)] == [46 * 1380] * 2
     dataset, built = extracted(file, workspace)
     assert built == 0
     assert everything(dataset) == everything(extracted(file, Workspace.at(tmp_path / "alone"))[0])

@@ -1,7 +1,7 @@
 import shutil
 
 from foxhunt import Run
-from tests.support import foxhunt, foxhunt_json
+from tests.support import TINY, foxhunt, foxhunt_json
 
 
 def test_an_empty_workspace_says_so():
@@ -18,7 +18,7 @@ def test_runs_are_listed_in_every_state(copied, finished, workspace):
     runs = {run["run"]: run for run in foxhunt_json("runs")["runs"]}
     whole = runs.pop(copied.root.name)
     assert (whole["symbol"], whole["bar"], whole["verdict"]) == ("ES", "1m", finished["verdict"])
-    assert any(pair.startswith("tft.") for pair in whole["settings"])
+    assert whole["settings"]["tft.lookback"] == TINY["tft.lookback"]
     states = {name: run["state"] for name, run in runs.items()}
     assert states == {"trained": "trained", "half": "unfinished", "broken": "damaged", "hollow": "damaged"}
     assert "config.json is damaged" in runs["broken"]["error"]

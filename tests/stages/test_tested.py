@@ -24,3 +24,19 @@ def test_a_file_that_has_lost_rows_is_named(copied, name, kept):
     pd.read_parquet(file := (copied / name).uri)[:kept].to_parquet(file)
     with pytest.raises(Damaged, match=f"{name} has been changed"):
         tested.Tested(copied)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        (POSITIONS, lambda table: table.sort_values(["model", "ts"], ascending=False)),
+        (POSITIONS, lambda table: table.iloc[[0, -1, *range(2, len(table) - 1), 1]]),
+        (POSITIONS, lambda table: table.drop(columns="seed")),
+        (POSITIONS, lambda table: table.drop(columns="held")),
+        (TEST_BARS, lambda table: table[::-1]),
+    ],
+)
+def test_a_file_that_was_sorted_anew_or_has_lost_a_column_is_named(copied, name, change):
+    change(pd.read_parquet(file := (copied / name).uri)).to_parquet(file, index=False)
+    with pytest.raises(Damaged, match=f"{name} has been changed"):
+        tested.Tested(copied)

@@ -24,7 +24,7 @@ def test_tuning_resumes_sees_no_test_data_and_bars_its_own_days_from_testing(mar
     assert max(run.data.metrics["score"] for run in trials) == pytest.approx(result["score"])
 
     fold = foxhunt_json("split", market, "--config", result["config"])["folds"][0]
-    assert str(written["folds"]["tuned_until"]) == fold["sessions"]["validation"][1]
+    assert str(written["folds"]["tuned_until"]) == fold["dates"]["validation"][1]
     table = parquet.read_table(market)
     parquet.write_table(rewritten_after(table, table["ts"][fold["test"][0] - 1].value), tmp_path / "other.parquet")
     other = tune(tmp_path / "other.parquet", 4, "--set=dqn.tau=0.2")

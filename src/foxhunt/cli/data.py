@@ -68,7 +68,7 @@ def extract(
         parts = dataset.parts()
         target.write_parquet(part.read("features").add_column(0, "ts", part.read("bars")["ts"]) for part in parts)
     counts = {
-        "rows": len(dataset),
+        "bars": len(dataset),
         "features": len(dataset.names),
         "built": built,
         "reused": len(dataset.parts()) - built,
@@ -90,7 +90,7 @@ def split(common: Common, data: Data) -> None:
 
 def _show_folds(content: dict[str, Any]) -> None:
     rows = [
-        [str(number), *(" to ".join(days) for days in fold["sessions"].values()), f"{len(range(*fold['test'])):,}"]
+        [str(number), *(" to ".join(days) for days in fold["dates"].values()), f"{len(range(*fold['test'])):,}"]
         for number, fold in enumerate(content["folds"])
     ]
     show_table(["Fold", "Train", "Validation", "Test", "Test bars"], rows, left=range(4))

@@ -45,7 +45,7 @@ def _show_side_by_side(content: dict[str, Any]) -> None:
     from foxhunt.config import BASELINE_NAMES, format_settings
     from foxhunt.judging import table
 
-    show_heading(content, "shared test sessions")
+    show_heading(content, "shared test session")
     rows, seen = [], []
     for run in content["runs"]:
         for model, scores in run["models"].items():
@@ -76,13 +76,15 @@ def runs(workspace: WorkspacePath = None, json: Json = False) -> None:
 
 
 def _show_runs(content: dict[str, Any]) -> None:
+    from foxhunt.config import format_settings
+
     rows = [
         [
             run["run"],
             (run["started"] or "")[:16].replace("T", " "),
             " ".join(filter(None, [run["simulated"] and "simulated", run["symbol"], run["bar"]])),
             run["verdict"] or run["state"],
-            run["error"] or run["positions"] or " ".join(run["settings"]),
+            run["error"] or run["positions"] or " ".join(format_settings(run["settings"])),
         ]
         for run in content["runs"]
     ]

@@ -33,10 +33,11 @@ def show_facts(facts: Mapping[str, Any]) -> None:
         stdout.print(f"{name.replace('_', ' '):<{width}}  {text}")
 
 
-def show_heading(result: Mapping[str, Any], sessions: str = "test sessions") -> None:
+def show_heading(result: Mapping[str, Any], session: str = "test session") -> None:
     data, test = result["data"], result["test"]
     market = "SIMULATED " * data["simulated"] + data["symbol"]
-    stdout.print(f"\n{market}: {test['sessions']} {sessions}, {test['first']} to {test['last']}, after costs\n")
+    count = f"{test['sessions']} {session}{'s' * (test['sessions'] > 1)}"
+    stdout.print(f"\n{market}: {count}, {test['first']} to {test['last']}, after costs\n")
 
 
 def show_result(result: Mapping[str, Any]) -> None:

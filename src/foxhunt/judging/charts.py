@@ -41,7 +41,7 @@ def timeline_chart(folds: Sequence[Mapping[str, Any]]) -> Figure:
     figure = canvas(min(1 + 0.28 * len(folds), 5))
     axes = figure.subplots()
     for name, colour in RANGES.items():
-        first, last = np.array([fold["sessions"][name] for fold in folds], "datetime64[D]").T
+        first, last = np.array([fold["dates"][name] for fold in folds], "datetime64[D]").T
         axes.hlines(range(len(folds)), first, last + 1, colour, linewidth=min(12, 230 / len(folds)), label=name)
     axes.set(ylabel="Fold", ylim=(len(folds) - 0.4, -0.6))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -49,6 +49,13 @@ def cells(scores: Mapping[str, Any], keys: Iterable[str] = HEADLINE) -> list[str
     return [cell(scores, key) for key in keys]
 
 
+def _skill(scores: Mapping[str, Any]) -> str:
+    chance, harder = scores["diebold_mariano_p"], scores["skill_over_time_of_day"]
+    tested = "" if chance is None else f" (Diebold-Mariano p {f'= {chance:.3f}' if chance > 1e-3 else '< 0.001'})"
+    by_clock = "" if harder is None else f", and {harder:+.2%} over those of the time of day"
+    return f"skill {scores['skill']:+.2%} over constant quantiles{tested}{by_clock}"
+
+
 def notes(result: Mapping[str, Any]) -> Iterator[str]:
     for name, scores in result["models"].items():
         if len(scores["seeds"]) > 1:
@@ -58,17 +65,10 @@ def notes(result: Mapping[str, Any]) -> Iterator[str]:
             spread = shown(scores["seed_spread"]["pnl"], MONEY)
             yield f"{name} trades the mean position of its seeds, which alone made {each} (deviation {spread})."
         if scores.get("skill") is not None:
-            chance = scores["diebold_mariano_p"]
-            tested = (
-                "" if chance is None else f" (Diebold-Mariano p {f'= {chance:.3f}' if chance > 1e-3 else '< 0.001'})"
-            )
-            yield (
-                f"{name} forecasts: skill {scores['skill']:+.2%} over constant quantiles{tested}; "
-                f"the 10-90% band held {scores['coverage']:.1%} of returns."
-            )
+            yield f"{name} forecasts: {_skill(scores)}; the 10-90% band held {scores['coverage']:.1%} of returns."
         for job in scores["diverged"]:
             yield f"{name} diverged on fold {job['fold']} (seed {job['seed']}) and stays flat there: {job['reason']}."
-    if idle := [name for name, scores in result["models"].items() if scores["stayed_flat"]]:
+    if idle := [name for name, scores in result["models"].items() if scores["stays_flat"]]:
         yield f"Never traded, since no validation profit reached trading.min_t_stat: {', '.join(idle)}."
     if gpu := result["gpu"]:
         price = "; its price is not in `foxhunt cards`" if gpu["cost"] is None else f", about ${gpu['cost']:,.2f}"

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 def compare(run: RunFolder) -> None:
     if not all((run / name).exists() for name in (POSITIONS, TEST_BARS)):
+        if source := run.output_of("plan", "inputs.json").get("positions"):
+            raise InputError(f"{run.root} has lost files. Run `foxhunt compare --positions {source} DATA` again.")
         frozen = Frozen(run)
         _require_training(frozen)
         log.info("Fitting the baselines")

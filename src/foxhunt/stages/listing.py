@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from foxhunt.config import departures, format_settings
+from foxhunt.config import departures
 from foxhunt.errors import InputError
 from foxhunt.market.sessions import SECOND, iso
 from foxhunt.record import RunFolder
@@ -37,7 +37,7 @@ def _facts(run: RunFolder) -> dict[str, Any]:
         "simulated": tags.get("simulated") == "true",
         "bar": tags.get("bar"),
         "profile": frozen.config.profile,
-        "settings": format_settings(departures(frozen.config)),
+        "settings": departures(frozen.config),
         "positions": run.output_of("plan", "inputs.json").get("positions"),
         "verdict": run.result()["verdict"] if finished else None,
     }

@@ -92,27 +92,32 @@ def _bars_of_table(model: SavedModel, table: pd.DataFrame, reading: Mapping[str,
             raise InputError(str(error).replace(file, "The table")) from None
 
 
-def predict(model: SavedModel, bars: Bars, start: int | None = None) -> pa.Table:
-    """A row for each bar from `start` (UTC nanoseconds), where the position is flat; by default after the warm-up.
-
-    `held` is the position from the bar's open. `target` is the next one, decided at its close with the forecasts.
-    """
-    seconds, trader = bar_seconds(model.bar), model.trader(len(bars))
-    needed, settled = _require_history(model, bars, trader.history), warm_up_for(seconds) + trader.history
+def first_row(model: SavedModel, bars: Bars, start: int | None) -> int:
+    """That of `start`, in UTC nanoseconds; by default the first after the warm-up."""
+    history = model.trader(1).history
+    needed, settled = _require_history(model, bars, history), warm_up_for(bar_seconds(model.bar)) + history
     if start is None:
         first = settled if len(bars) > settled else needed
         log.info("The first %s bars warm the features up. To begin sooner, give earlier files too.", f"{first:,}")
     else:
         first = int(np.searchsorted(bars.ts, start))
-    if not trader.history <= first < len(bars):
-        span = f"{iso(bars.ts[trader.history])} and {iso(bars.ts[-1])}"
+    if not history <= first < len(bars):
+        span = f"{iso(bars.ts[history])} and {iso(bars.ts[-1])}"
         raise InputError(f"The start must lie between {span}. To begin sooner, give earlier files too.")
     if str(bars.session[first]) <= model.last_seen:
         log.warning("The model was fitted on data up to %s, so rows until then are no test of it.", model.last_seen)
     if first < settled:
         log.warning("The features settle after %s bars, and only %s come before the start.", settled, first)
+    return first
 
-    trader.load(_as_data(model, bars, seconds), model.policy)
+
+def predict(model: SavedModel, bars: Bars, first: int) -> pa.Table:
+    """A row for each bar from `first`, where the position is flat.
+
+    `held` is the position from the bar's open. `target` is the next one, decided at its close with the forecasts.
+    """
+    trader = model.trader(len(bars))
+    trader.load(_as_data(model, bars, bar_seconds(model.bar)), model.policy)
     columns = trader.predict(range(first, len(bars) + 1), model.policy)
     held = columns.pop("held")
     said = {name: values[1:] for name, values in columns.items()}

@@ -74,8 +74,10 @@ def deserves(verdict: str, record: Try, champion: Try | None) -> tuple[bool, str
 
 
 def _chosen(scores: dict[str, Any], learners: Sequence[str], wanted: str | None) -> str:
-    if not learners or (wanted and wanted not in learners):
-        raise InputError(f"This run trained {' and '.join(learners) or 'no model'}, and only that can be promoted.")
+    if not learners:
+        raise InputError("This run trained no model, so there is none to promote.")
+    if wanted and wanted not in learners:
+        raise InputError(f"This run did not train {wanted}. Choose {' or '.join(learners)}.")
     return wanted or min(learners, key=lambda m: (RANKED.index(scores[m]["verdict"]), -(scores[m]["sharpe"] or 0.0)))
 
 
@@ -99,7 +101,7 @@ def _refit(tested: Tested, model: str, files: Sequence[str], accelerator: Accele
     if (end := dataset.summary["last"]) < frozen.dataset.summary["last"]:
         raise InputError(f"This data ends at {end}, before the run's own. Give the latest files with their history.")
     last = tested.split["folds"][-1]
-    fold = latest_fold(dataset.sessions(), last["days"]["train"], last["days"]["validation"], config.folds)
+    fold = latest_fold(dataset.sessions(), last["sessions"]["train"], last["sessions"]["validation"], config.folds)
     data = FoldData.load(dataset, fold, tested.terms, config.trading)
     last_seen, idle = str(data.bars.session[-1]), []
     folder = tested.run.root / "models" / model / f"refit-{last_seen}-{key_of(dataset.manifest['parts'])[:6]}"

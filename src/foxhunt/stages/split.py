@@ -12,12 +12,12 @@ from foxhunt.trading.hours import schedule_of
 
 
 def describe_folds(session: Array, config: FoldsConfig) -> list[dict[str, Any]]:
-    """Each range as [start, end) rows; under `sessions` as its first and last session; under `days` as their count."""
+    """Each range as [start, end) rows; under `dates` its first and last session; under `sessions` their count."""
     starts = run_starts(session)
     return [
         fold
-        | {"sessions": {name: [str(session[start]), str(session[end - 1])] for name, (start, end) in fold.items()}}
-        | {"days": {name: int(np.ptp(np.searchsorted(starts, rows))) for name, rows in fold.items()}}
+        | {"dates": {name: [str(session[start]), str(session[end - 1])] for name, (start, end) in fold.items()}}
+        | {"sessions": {name: int(np.ptp(np.searchsorted(starts, rows))) for name, rows in fold.items()}}
         for fold in map(Fold.to_json, cut_folds(session, config))
     ]
 

@@ -150,7 +150,7 @@ def conclude(run: RunFolder) -> dict[str, Any]:
     ended, (model,) = study.get_trials(False, ENDED), frozen.config.models
     if not any(trial.state == TrialState.COMPLETE for trial in ended):
         raise InputError(f"No trial has finished without diverging. Try more, or lower {model}.learning_rate.")
-    best, seen = study.best_trial, run.output_of("split", "folds.json")["folds"][0]["sessions"]["validation"][1]
+    best, seen = study.best_trial, run.output_of("split", "folds.json")["folds"][0]["dates"]["validation"][1]
     seen = max(seen, str(frozen.config.folds.tuned_until or ""))
     tuned = {f"{model}.{name}": value for name, value in best.user_attrs["settings"].items()}
     kept = {key: v for key, v in departures(frozen.config).items() if key not in ("models", "shards", "gpu.device")}

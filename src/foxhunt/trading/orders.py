@@ -20,6 +20,7 @@ MOST_STRATEGIES, MOST_BYTES, MOST_CONTRACTS = 100, 2**30, 1e9
 class Orders:
     ts: Array  # UTC nanoseconds, ascending.
     held: Array
+    by_date: bool = False  # Then each time is the midnight of a session's date, and stands for that session's open.
 
     def held_on(self, opens: Array) -> Array:
         """A position is filled at the first open that is not before its time, and stands until the next."""
@@ -34,9 +35,10 @@ def read_orders(file: Location, zone: str | None) -> tuple[dict[tuple[str, int],
     if None in found.values() or table.empty:
         raise InputError(f"{file} needs rows under the headings ts and held. It has {', '.join(table.columns[:12])}.")
     times = _times(table[found["ts"]], file)
-    warnings = [] if times.dt.tz or zone else [f"The times in {file.name} have no zone, and are taken as UTC."]
-    if not times.dt.tz:
+    by_date, warnings = not times.dt.tz and times.dt.normalize().equals(times), []
+    if not (times.dt.tz or by_date):
         times = times.dt.tz_localize(zone or "UTC", ambiguous="NaT", nonexistent="NaT")
+        warnings = [] if zone else [f"The times in {file.name} have no zone, and are taken as UTC."]
     held, seed = (pd.to_numeric(column, errors="coerce") for column in (table[found["held"]], table.get("seed", 0)))
     rows = pd.DataFrame(
         {"held": held.astype(float), "seed": seed, "model": table.get("model", file.name.split(".")[0])}
@@ -58,7 +60,7 @@ def read_orders(file: Location, zone: str | None) -> tuple[dict[tuple[str, int],
     if groups.ngroups > MOST_STRATEGIES:
         raise InputError(f"{file} holds {groups.ngroups:,} strategies, and the limit is {MOST_STRATEGIES} a file.")
     ordered = {(model, int(seed)): group.sort_values("ts") for (model, seed), group in groups}
-    return {key: Orders(group.ts.to_numpy(), group.held.to_numpy()) for key, group in ordered.items()}, warnings
+    return {key: Orders(own.ts.to_numpy(), own.held.to_numpy(), by_date) for key, own in ordered.items()}, warnings
 
 
 def _read(file: Location) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from foxhunt.arrays import Array
+from foxhunt.arrays import Array, run_starts
 from foxhunt.config import Config, changed
 from foxhunt.errors import InputError
 from foxhunt.folds import Fold
@@ -43,15 +43,17 @@ def judge_positions(file: Location, data: Sequence[str], config: Config, workspa
 def _fill(frozen: Frozen, strategies: dict[tuple[str, int], Orders], file: Location, warnings: list[str]) -> None:
     bars = frozen.dataset.bars()
     first, last = min(o.ts[0] for o in strategies.values()), max(o.ts[-1] for o in strategies.values())
-    end = bars.ts[-1] + frozen.dataset.seconds * SECOND
-    if last < bars.ts[0] or first > bars.ts[-1]:
-        spans = f"{iso(first)} to {iso(last)}, and the data from {iso(bars.ts[0])} to {iso(end)}"
+    by_date = all(orders.by_date for orders in strategies.values())
+    opens = bars.session.astype("datetime64[ns]").astype(np.int64) if by_date else bars.ts
+    end = opens[-1] + (0 if by_date else frozen.dataset.seconds * SECOND)
+    if last < opens[0] or first > opens[-1]:
+        spans = f"{iso(first)} to {iso(last)}, and the data from {iso(opens[0])} to {iso(end)}"
         raise InputError(f"{file} runs from {spans}. Give the data that the positions were held on.")
-    if first < bars.ts[0] or last > end:
+    if first < opens[0] or last > end:
         warnings.append(f"{file.name} reaches outside the data, and is judged only where there are bars.")
-    days = bars.session[np.searchsorted(bars.ts, [first, last]).clip(max=len(bars) - 1)]
+    days = bars.session[np.searchsorted(opens, [first, last]).clip(max=len(bars) - 1)]
     rows = range(int(np.searchsorted(bars.session, days[0])), int(np.searchsorted(bars.session, days[1], "right")))
-    held = {key: orders.held_on(bars.ts[rows.start : rows.stop]) for key, orders in strategies.items()}
+    held = {key: orders.held_on(opens[rows.start : rows.stop]) for key, orders in strategies.items()}
     warnings += [
         f"{name} is on the right side of most bars, which looks like look-ahead: a position is held from the open "
         "at its time, so one that is decided at a bar's close needs the next bar's time."
@@ -62,7 +64,8 @@ def _fill(frozen: Frozen, strategies: dict[tuple[str, int], Orders], file: Locat
     for name, position in {"flat": 0.0, "hold": 1.0}.items():
         if name not in names:
             held[name, 0] = np.full(len(rows), position)
-    fold = Fold(rows[:0], rows[:0], rows).to_json() | {"sessions": {"test": days.astype(str).tolist()}}
+    span = {"dates": {"test": days.astype(str).tolist()}, "sessions": {"test": len(run_starts(bars[rows].session))}}
+    fold = Fold(rows[:0], rows[:0], rows).to_json() | span
     (frozen.run / "folds.json").write_manifest(
         {"folds": [fold], "terms": vars(frozen.terms), "warnings": warnings, "strategies": names}
     )

@@ -54,7 +54,7 @@ def read_test_bars(frozen: Frozen) -> Iterator[Bars]:
     """Fold by fold. If the run has those features, each bar's `regime` is the one further column, in `book`."""
     file, tests = ParquetRows(frozen.run / TEST_BARS), _tests(frozen)
     _require_whole(file, len(file) == tests[-1].stop)
-    return (Bars.from_table(file.read(rows)) for rows in tests)
+    return (Bars.from_table(_in_order(file, rows)) for rows in tests)
 
 
 def read_held(frozen: Frozen) -> Iterator[dict[str, dict[int, Array]]]:
@@ -62,12 +62,24 @@ def read_held(frozen: Frozen) -> Iterator[dict[str, dict[int, Array]]]:
     file, bars = ParquetRows(frozen.run / POSITIONS), _tests(frozen)[-1].stop
     offsets = range(0, len(file), bars)
     keys = [tuple(file.read(range(n, n + 1), ["model", "seed"]).to_pylist()[0].values()) for n in offsets]
-    _require_whole(file, bool(keys) and len(file) == len(set(keys)) * bars)
-    for fold in zip(*(_tests(frozen, offset) for offset in offsets), strict=True):
+    _require_whole(file, bool(keys) and len(file) == len(set(keys)) * bars and len(keys[0]) == 2)
+    for fold, ranges in enumerate(zip(*(_tests(frozen, offset) for offset in offsets), strict=True)):
         held: dict[str, dict[int, Array]] = {}
-        for (model, seed), rows in zip(keys, fold, strict=True):
-            held.setdefault(model, {})[seed] = np.asarray(file.read(rows, ["held"])["held"])
+        for (model, seed), rows in zip(keys, ranges, strict=True):
+            labels = {"model": model, "seed": seed, "fold": fold}
+            table = _in_order(file, rows, ["ts", "held", *labels])
+            _require_whole(file, all(table[name].unique().to_pylist() == [own] for name, own in labels.items()))
+            held.setdefault(model, {})[seed] = np.asarray(table["held"])
         yield held
+
+
+def _in_order(file: ParquetRows, rows: range, columns: list[str] | None = None) -> pa.Table:
+    """Rows are found by their place, so a file that a user has sorted anew would give wrong figures."""
+    table = file.read(rows, columns)
+    _require_whole(file, {"ts", *(columns or [])} <= {*table.column_names})
+    ts = table["ts"].to_numpy()
+    _require_whole(file, bool(np.all(ts[1:] > ts[:-1])))
+    return table
 
 
 def _require_whole(file: ParquetRows, is_whole: bool) -> None:

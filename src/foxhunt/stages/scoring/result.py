@@ -23,8 +23,8 @@ def spread(rows: list[Scores]) -> Scores:
 
 
 class Findings:
-    def __init__(self, tested: Tested, judgement: Judgement, warnings: list[str]) -> None:
-        self.tested, self.judgement, self.warnings = tested, judgement, warnings
+    def __init__(self, tested: Tested, judgement: Judgement, caveats: list[str]) -> None:
+        self.tested, self.judgement, self.caveats = tested, judgement, caveats
         self.run, self.config, self.jobs = tested.run, tested.frozen.config, tested.jobs
 
     def result(self) -> dict[str, Any]:
@@ -40,8 +40,8 @@ class Findings:
             "models": {model: self._model(model) for model in tested.policies},
             "test": {"first": str(sessions[0]), "last": str(sessions[-1]), "sessions": len(sessions)},
             "regimes": {name: bars / book.total("bars") for name, bars in book.by_regime("bars").items()},
-            "warnings": summary.pop("warnings") + self.warnings,
-            "caveats": self.warnings,
+            "warnings": summary.pop("warnings"),
+            "caveats": self.caveats,
             "data": summary,
             **{name: tested.split[name] for name in ("folds", "terms")},
         }
@@ -66,7 +66,7 @@ class Findings:
             **scores,
             **self._forecast_scores(jobs),
             **self.judgement.of_model(model),
-            "stayed_flat": bool(jobs) and all(manifest["policy"].get("stays_flat") for manifest in jobs.values()),
+            "stays_flat": bool(jobs) and all(manifest["policy"].get("stays_flat") for manifest in jobs.values()),
             "diverged": [{"fold": job.fold, "seed": job.seed, "reason": why} for job, why in diverged.items()],
             "regimes": book.by_regime("pnl"),
             "seed_spread": spread(list(seeds.values())),

@@ -13,6 +13,8 @@ from foxhunt.judging.verdict import Judgement
 from foxhunt.record import RunFolder
 from foxhunt.stages.scoring.tested import Tested
 
+OUTSIDE_SETTINGS = ("data.", "instruments.", "verdict.")  # No others bear on a file of positions.
+
 
 def side_by_side(runs: Sequence[RunFolder]) -> dict[str, Any]:
     tested = [Tested(run) for run in runs]
@@ -31,13 +33,10 @@ def side_by_side(runs: Sequence[RunFolder]) -> dict[str, Any]:
         for model, book in each.policies.items():
             if tried.pop(Try.of(book).key, None):
                 tried[Try.of(cut[model]).key] = Try.of(cut[model])
-    settings = {each: settings_of(each.frozen.config) for each in tested}
-    names = {name for own in settings.values() for name in own}
-    differing, rows = {name for name in names if len({str(own.get(name)) for own in settings.values()}) > 1}, []
-    for each, cut in zip(tested, books, strict=True):
+    rows = []
+    for each, cut, own in zip(tested, books, _differences(tested), strict=True):
         judgement = Judgement(cut, list(tried.values()), each.frozen.config.verdict)
         models = {model: book.scores() | judgement.of_model(model) for model, book in cut.items()}
-        own = {name: value for name, value in settings[each].items() if name in differing}
         rows.append(
             {
                 "run": each.run.root.uri,
@@ -49,3 +48,14 @@ def side_by_side(runs: Sequence[RunFolder]) -> dict[str, Any]:
     symbol, simulated = tested[0].instrument
     shared = {"first": str(days[0]), "last": str(days[-1]), "sessions": len(days)}
     return {"data": {"symbol": symbol, "simulated": simulated}, "test": shared, "cost": cost, "runs": rows}
+
+
+def _differences(tested: Sequence[Tested]) -> list[dict[str, Any]]:
+    """Each run's settings in which it differs from another that they bear on."""
+    settings = {each: settings_of(each.frozen.config) for each in tested}
+
+    def differs(each: Tested, name: str) -> bool:
+        concerned = [other for other in tested if name.startswith(OUTSIDE_SETTINGS) or not other.is_outside]
+        return each in concerned and any(settings[other].get(name) != settings[each][name] for other in concerned)
+
+    return [{name: value for name, value in settings[each].items() if differs(each, name)} for each in tested]
