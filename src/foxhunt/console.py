@@ -14,9 +14,14 @@ stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_w
 
 
 class _Handler(logging.Handler):
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
-        stderr.print("warning: " * warning + record.getMessage(), style="yellow" if warning else None)
+        line = "warning: " * warning + record.getMessage()
+        if not (warning and line == self.last):  # Two checks in a row may find the same fault.
+            stderr.print(line, style="yellow" if warning else None)
+        self.last = line
 
 
 def show_logs() -> None:

@@ -184,5 +184,5 @@ def test_a_pickle_in_place_of_a_model_a_checkpoint_or_a_cache_part_is_not_run(co
     for file in (job / "manifest.json", copied / "result.json"):
         file.remove()
     said = foxhunt("run", market, *flags(TINY)).stderr
-    assert ("features.arrow is damaged, and is made again" in said, "The job starts again" in said) == (True, True)
+    assert (said.count("features.arrow is damaged, and is made again"), said.count("The job starts again")) == (1, 1)
     assert not (tmp_path / "ran").exists()
