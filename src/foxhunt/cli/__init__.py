@@ -1,5 +1,7 @@
 """Argument parsing and printing. Commands import their work when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -35,5 +37,6 @@ def foxhunt(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Collecting torch's and MLflow's objects on the way out would take over a second.
     with as_task():
         app(prog_name="foxhunt")
