@@ -11,7 +11,7 @@ demo: .venv/.plain ## The main job on a simulated market, or on your files: make
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 -m "not slow"
 
-test-all: test ## Also the tests that start servers, build the image or take minutes
+test-all: test ## Also the tests that start servers, build the image or are slow
 	$(BIN)/pytest -q -n 2 -m slow
 
 servers: .servers/bin/argo ## What `test-all` needs from conda-forge. `.ci/run` names its Debian packages.

@@ -36,6 +36,7 @@ def test_train_then_compare_in_fresh_processes_gives_the_positions_of_run(market
     pd.testing.assert_frame_equal(Run(trained["run"]).positions(), expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_stages_one_by_one_with_two_seeds_and_day_hours(market):
     settings = TINY | {"seeds": 2, "trading.hours": "08:30-15:00", "trading.flat_at_close": True}
     run = foxhunt("stage", "plan", market, *flags(settings), "--models", "dqn").stdout.strip()

@@ -117,6 +117,7 @@ def test_train_takes_the_familiar_flags(market, tmp_path):
     assert (tmp_path / "kept/dqn/fold-0/seed-0/checkpoint.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_a_kept_checkpoint_serves_another_workspace_and_more_epochs_and_is_never_lost(market, tmp_path, caplog):
     def losses(name, epochs, keeps=True):
         kept = Location.of(tmp_path / "kept") if keeps else None

@@ -44,6 +44,7 @@ def night(workspace, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_slow_creep_is_caught_since_only_accepting_moves_the_baseline(night, workspace):
     results = [night(measurement(gib)) for gib in (2.0, 2.06, 2.12)]
     assert [result["passed"] for result in results] == [True, True, False]

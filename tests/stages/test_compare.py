@@ -26,6 +26,7 @@ def test_a_runs_own_positions_from_outside_get_the_same_figures(finished, market
             assert scores[key] == finished["models"][model][key]
 
 
+@pytest.mark.slow
 def test_outside_strategies_are_judged_counted_and_compared_on_shared_days(tmp_path):
     simulation, market = simulate(30, 0.25, seed=2), tmp_path / "m.parquet"
     save(simulation, Location.of(market))

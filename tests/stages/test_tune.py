@@ -13,6 +13,7 @@ def tune(data, trials, *more, model="dqn"):
     return foxhunt_json("tune", model, data, *flags(TINY), "--trials", trials, *more)
 
 
+@pytest.mark.slow
 def test_tuning_resumes_sees_no_test_data_and_bars_its_own_days_from_testing(market, tmp_path, workspace):
     tune(market, 2, "--set=dqn.tau=0.2")
     result = tune(market, 4, "--set=dqn.tau=0.2", "--output", tmp_path / "tuned.toml")
