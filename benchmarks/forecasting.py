@@ -2,14 +2,19 @@
 
 RUN is the folder of a `production` run.
 
-race      the time to reach the validation loss that pytorch-forecasting has after 90 s, on the first fold
+race      the time to reach the validation loss that pytorch-forecasting has after 90 s, on the first fold.
+          foxhunt runs in three fresh processes: uncompiled, compiling from nothing, and with the kernels cached.
 serving   int8 beside fp32 in size and in test loss, and the delay of one forecast
 """
 
+import os
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -51,23 +56,33 @@ def peer_loss() -> tuple[float, float, int]:
     return torch.cat(losses).mean().item(), pinball(trader.constant, trader.returns(rows)).mean().item(), updates
 
 
-def race() -> dict[str, object]:
-    """Neither side is charged for validation."""
-    target, constant, peer_updates = peer_loss()
-    torch.cuda.empty_cache()
+def catch_up(target: float, compiles: bool) -> dict[str, object]:
+    """Neither side is charged for imports, reading the fold, starting CUDA or validating."""
+    data = FROZEN.fold_data(0)
+    torch.zeros(1, device=DEVICE)
+    torch.compiler.reset()  # This imports the compiler, as the peer's optimizer does before its clock starts.
     started = time.perf_counter()
-    learner = shipped("tft", FROZEN.fold_data(0))
+    learner = shipped("tft", data, {"gpu.compile": compiles})
     set_up, seconds, loss, done = time.perf_counter() - started, 0.0, np.inf, 1
-    while loss > target and seconds < 10:
+    while loss > target and seconds < PEER_SECONDS:
         learner.network.train()
         started, until = time.perf_counter(), done + max(8, done // 4)
         sum(learner.step(step) for step in range(done, until)).item()
         seconds, done = seconds + time.perf_counter() - started, until
         loss = learner.validate(0).loss
-    peer = {"loss": target, "skill": 1 - target / constant, "updates": peer_updates}
-    ours = {"loss": loss, "updates": done, "seconds": seconds, "set_up_seconds": set_up}
-    ratios = {"sooner": PEER_SECONDS / seconds, "sooner_with_set_up": PEER_SECONDS / (seconds + set_up)}
-    return {"peer": peer, "foxhunt": ours, "reached": loss <= target, **ratios}
+    ours = {"reached": loss <= target, "loss": loss, "updates": done, "seconds": seconds, "set_up_seconds": set_up}
+    return ours | {"sooner": PEER_SECONDS / seconds, "sooner_with_set_up": PEER_SECONDS / (seconds + set_up)}
+
+
+def race() -> dict[str, object]:
+    target, constant, updates = peer_loss()
+    torch.cuda.empty_cache()
+    results = {"peer": {"loss": target, "skill": 1 - target / constant, "updates": updates}}
+    with tempfile.TemporaryDirectory() as kernels, patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=kernels):
+        for name, compiles in {"uncompiled": False, "cold": True, "cached": True}.items():
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                results[name] = fresh.submit(catch_up, target, compiles).result()
+    return results
 
 
 def serving() -> dict[str, object]:
