@@ -65,7 +65,20 @@ def test_a_date_stands_for_its_session(market, reading, tmp_path):
     result = foxhunt_json("compare", "--positions", tmp_path / "a.csv", market, *reading)
     held = Run(result["run"]).positions().query("model == 'a' and held == 1").ts.dt.tz_convert("America/Chicago")
     assert [f"{ts:%d %H}" for ts in (held.min(), held.max())] == ["03 17", "04 15"]
-    assert (result["caveats"], result["folds"][0]["sessions"]) == ([], {"test": 3})
+    (caveat,) = result["caveats"]
+    assert ("session's open" in caveat, result["folds"][0]["sessions"]) == (True, {"test": 3})
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_midnight_is_a_time_and_only_a_bare_date_is_a_session(name, tmp_path):
+    def orders(ts):
+        table, file = pd.DataFrame({"ts": ts, "held": 1}), tmp_path / name
+        table.to_parquet(file) if name == "a.parquet" else table.astype(object).to_csv(file, index=False)
+        return read_orders(Location.of(file), "America/Chicago")[0]["a", 0]
+
+    days = pd.date_range("2025-01-06", periods=2)
+    assert (orders(days.date).by_date, orders(days).by_date) == (True, False)
+    assert orders(days).ts[0] == pd.Timestamp("2025-01-06T06:00Z").value
 
 
 def test_an_outside_run_shows_no_settings_of_training_and_says_how_to_rebuild_it(copied, market, tmp_path):

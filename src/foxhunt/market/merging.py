@@ -36,7 +36,7 @@ def merge_files(files: Mapping[Location, Decoded], config: DataConfig, instrumen
     zone = config.timezone or _zone(files, min(lengths.values()), config, instrument, merged.warnings)
 
     if config.timezone and all(decoded.zoned for decoded in files.values()):
-        merged.warnings.append("--timezone changes nothing here: no time in these files lacks a zone.")
+        merged.warnings.append("--timezone changes nothing in the market data, where every time has a zone.")
     if config.stamp == "close" and all(decoded.seconds for decoded in files.values()):
         merged.warnings.append("--stamp close changes nothing here: these files say when their bars open.")
 

@@ -34,9 +34,13 @@ def read_orders(file: Location, zone: str | None) -> tuple[dict[tuple[str, int],
     found = {key: next((name for name in names if name in table), None) for key, names in HEADINGS.items()}
     if None in found.values() or table.empty:
         raise InputError(f"{file} needs rows under the headings ts and held. It has {', '.join(table.columns[:12])}.")
-    times = _times(table[found["ts"]], file)
-    by_date, warnings = not times.dt.tz and times.dt.normalize().equals(times), []
-    if not (times.dt.tz or by_date):
+    times, by_date, warnings = _times(table[found["ts"]], file), _holds_dates(table[found["ts"]]), []
+    if by_date:
+        warnings = [
+            f"{file.name} has dates with no times, so each position is held from that session's open, which may be "
+            "on the evening before. It must have been known by then."
+        ]
+    elif not times.dt.tz:
         times = times.dt.tz_localize(zone or "UTC", ambiguous="NaT", nonexistent="NaT")
         warnings = [] if zone else [f"The times in {file.name} have no zone, and are taken as UTC."]
     held, seed = (pd.to_numeric(column, errors="coerce") for column in (table[found["held"]], table.get("seed", 0)))
@@ -80,6 +84,11 @@ def _read(file: Location) -> pd.DataFrame:
         return rows[1:].set_axis(rows.iloc[0], axis=1).dropna(how="all").reset_index(drop=True)
     except (ValueError, OSError, csv.Error, pa.ArrowException) as error:
         raise InputError(f"{file} cannot be read as CSV or Parquet: {str(error).strip()[:200]}") from None
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    """Midnight is a time like any other. Taken for a date, it could fill at an open that came before it."""
+    return column.dtype.kind != "M" and not column.astype(str).str.contains(r"\d[T ]+\d", na=False).any()
 
 
 def _times(column: pd.Series, file: Location) -> pd.Series:
