@@ -63,6 +63,16 @@ def test_onnx_and_live_take_raw_features_and_agree_with_predict(model, finished,
     with pytest.raises(InputError, match="features must be finite"):
         loaded.live("cpu")(**inputs | {"features": inputs["features"] * np.nan})
     assert b"site-packages" not in Path(file).read_bytes()
+    with pytest.raises(InputError, match="is an export"):
+        Model(file)
+
+
+def test_an_export_cannot_overwrite_its_model(finished, tmp_path):
+    content = Path(file_of(finished, "dqn")).read_bytes()
+    (file := tmp_path / "m.safetensors").write_bytes(content)
+    with pytest.raises(InputError, match=r"end its name in \.onnx"):
+        Model(file).export(file)
+    assert file.read_bytes() == content
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from foxhunt.errors import CheckFailed, requiring
+from foxhunt.errors import CheckFailed, InputError, requiring
 from foxhunt.models.saved import SavedModel
 from foxhunt.training.learner import Portable
 from foxhunt.training.quantization import STEPS
@@ -24,6 +24,8 @@ TOLERANCE = 1e-3
 
 
 def export(model: SavedModel, file: Location, int8: bool) -> dict[str, Any]:
+    if not file.name.lower().endswith(".onnx"):
+        raise InputError(f"Nothing is exported to {file}: end its name in .onnx.")
     model.warn_if_flat()
     portable = model.portable(int8)
     graph = _traced(portable)
@@ -63,6 +65,7 @@ def _traced(portable: Portable) -> "onnx.ModelProto":
         )
     assert program is not None
     model = program.model_proto
+    del model.graph.value_info[:]  # Optional, and torch 2.11 gives an LSTM's state the wrong shape there.
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with this machine's paths in them.
     return model

@@ -41,6 +41,8 @@ def read_models(source: str, workspace: Workspace) -> list[SavedModel]:
         with tempfile.TemporaryDirectory() as folder:
             return read_models(fetch(source, workspace, folder).uri, workspace)
     where = Location.of(source)
+    if where.name.lower().endswith(".onnx"):
+        raise InputError(f"{where} is an export, for onnxruntime. Give the .safetensors file that it was made from.")
     files = [file for file in where.files() if file.name == WEIGHTS] if where.is_folder() else []
     models = [SavedModel.read(file) for file in files or [where]]
     if len({(model.model, model.symbol, model.bar, model.last_seen) for model in models}) > 1:
