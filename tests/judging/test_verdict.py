@@ -35,6 +35,12 @@ def test_a_few_sessions_are_too_little_data():
     assert verdicts(10)["seer"] == "too little data"
 
 
+def test_before_there_is_a_test_no_number_of_days_is_said_to_settle_it():
+    move = np.random.default_rng(0).normal(0, 10, 19)
+    said = Judgement({"seer": book(np.sign(move), move)}, (), VerdictConfig()).of_run(["seer"])
+    assert said["reason"] == "seer made money, but a verdict takes 20 test days, so at least 1 more."
+
+
 def worthless(rng, days, strategies):
     """Fat-tailed, autocorrelated at 0.2, of unit variance."""
     return lfilter([np.sqrt((1 - 0.2**2) / 2)], [1, -0.2], rng.standard_t(4, (days, strategies)), axis=0)

@@ -62,9 +62,12 @@ class Judgement:
         subject = " and ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
         where = "on these days" if outside else "on unseen data"
         more = min(filter(None, (said[name].more_days for name in names)), default=None)
+        doubt = f"which luck could still explain; {_settled_by(more or 0)}"
+        if not self.outcomes:
+            doubt = f"but a verdict {_takes(more or 0)}"
         reason = {
             EDGE: f"{subject} made money {where} after costs, more than {self._luck} explains.",
-            TOO_LITTLE_DATA: f"{subject} {went} money, which luck could still explain; {_settled_by(more or 0)}.",
+            TOO_LITTLE_DATA: f"{subject} {went} money, {doubt}.",
             NO_EDGE: f"{subject} showed no edge {where} after costs.",
         }[verdict]
         field = {"candidates": self.candidates, "overfitting_probability": overfitting_probability(self.pnl)}
@@ -86,7 +89,7 @@ class Judgement:
             return Verdict(NO_EDGE, "Its position never changes, so it earns only what the market does.")
         if outcome is None:
             more = MIN_SESSIONS - days
-            return Verdict(TOO_LITTLE_DATA, f"A verdict takes {MIN_SESSIONS} test days, so {more} more.", more)
+            return Verdict(TOO_LITTLE_DATA, f"A verdict {_takes(more)}.", more)
         if book.total("pnl") > 0 and outcome.p_value <= LEVEL:
             chance = f"p = {outcome.p_value:.3f}" if outcome.p_value > 2 / DRAWS else "p < 0.001"
             return Verdict(EDGE, f"It makes money after costs, more than {self._luck} explains ({chance}).")
@@ -114,3 +117,8 @@ class Judgement:
 
 def _settled_by(days: int) -> str:
     return f"about {days:,} more trading day{'s' * (days > 1)} would settle it"
+
+
+def _takes(days: int) -> str:
+    """Before there is a test, nothing says how many days would settle it."""
+    return f"takes {MIN_SESSIONS} test days, so at least {days} more"
