@@ -28,6 +28,7 @@ def test_a_runs_result_agrees_with_its_positions(finished):
     assert "<script" not in report
 
 
+@pytest.mark.slow
 def test_train_then_compare_in_fresh_processes_gives_the_positions_of_run(market, finished):
     trained = foxhunt_json("train", "tft", market, *flags(TINY))
     assert all(Path(job["weights"]).exists() for job in trained["jobs"])

@@ -23,6 +23,7 @@ def test_its_models_predict_what_they_did(model, stored, tmp_path):
     pd.testing.assert_frame_equal(now, pd.read_parquet(tmp_path / f"{model}.parquet"), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_its_cache_and_checkpoints_finish_its_run_with_the_same_result(stored, tmp_path):
     before = Run(stored).summary()
     for file in [

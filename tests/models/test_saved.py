@@ -43,6 +43,7 @@ def test_predict_gives_the_runs_positions_from_the_file_alone(model, finished, m
 
 
 @pytest.mark.parametrize("model", ["dqn", "tft"])
+@pytest.mark.slow
 def test_onnx_and_live_take_raw_features_and_agree_with_predict(model, finished, market, tmp_path):
     loaded, bars = Model(file_of(finished, model)), history(market).bars
     foxhunt("extract", market, "--export", tmp_path / "f.parquet")
@@ -78,6 +79,7 @@ def test_an_export_cannot_overwrite_its_model(finished, tmp_path):
 @pytest.mark.parametrize(
     "config", [TftConfig(hidden_dim=64, lookback=4, horizon=2, batch_size=8, qat=True), DqnConfig(**EVERY_OPTION)]
 )
+@pytest.mark.slow
 def test_int8_weights_are_real_and_three_times_smaller(config, tmp_path):
     learner, model = begun(config), type(config).__name__[:3].lower()
     trained(learner, 3)
