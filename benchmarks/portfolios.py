@@ -27,10 +27,10 @@ import torch
 import foxhunt
 from benchmarks.results import machine
 from foxhunt.arrays import Array
-from foxhunt.config import parse_settings
 from foxhunt.market.simulator import save, simulate_portfolio
 from foxhunt.market.simulator.trends import SESSIONS_A_YEAR
 from foxhunt.report.terminal import show_table
+from foxhunt.settings_text import parse_settings
 from foxhunt.storage.workspace import Location, key_of
 
 Outcome = dict[str, Any]

@@ -16,10 +16,11 @@ import torch
 
 from benchmarks.results import run_cases
 from benchmarks.shared import seconds_per_call
-from foxhunt.config import changed, parse_settings
+from foxhunt.config import changed
 from foxhunt.gpu.accelerator import Accelerator
 from foxhunt.runs.context import RunContext
 from foxhunt.runs.fitting import Fitter, fit, fit_stack
+from foxhunt.settings_text import parse_settings
 from foxhunt.storage.run_folder import RunFolder
 from foxhunt.training.fold_data import FoldData
 from foxhunt.training.loop import Records

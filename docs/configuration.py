@@ -2,11 +2,12 @@
 
 import json
 
-from foxhunt.config import BAR_TABLES, Config, bar_table, flattened, forms_of, load_config
+from foxhunt.config import BAR_TABLES, Config, bar_table, forms_of, load_config
 from foxhunt.gpu.config import GpuTypeConfig
 from foxhunt.market.config import InstrumentConfig, OutsideConfig
 from foxhunt.models.registry import learners
 from foxhunt.section import Section
+from foxhunt.settings_text import flattened
 
 PROFILES = ("smoketest", "localdev", "production")
 INTRODUCTION = """\

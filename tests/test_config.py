@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from foxhunt import InputError
-from foxhunt.config import changed, departures, for_bars, load_config, parse_settings, validated
+from foxhunt.config import changed, departures, for_bars, load_config, validated
+from foxhunt.settings_text import parse_settings
 from tests.support import ROOT
 
 

@@ -1,17 +1,17 @@
 """Every package's settings, joined. A profile comes first, then a config file, then single settings."""
 
 import difflib
-import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, field_validator, model_validator
 
+from foxhunt import settings_text as text
 from foxhunt.backtest.config import PortfolioConfig, TradingConfig
 from foxhunt.errors import InputError
 from foxhunt.features.config import FeaturesConfig
@@ -23,7 +23,11 @@ from foxhunt.models.own.spec import KINDS, RECORDS, OwnConfig
 from foxhunt.models.registry import as_network, baselines, learners, networks, spec_of
 from foxhunt.models.spec import LearnerSpec, TrainedSpec
 from foxhunt.section import Section
+from foxhunt.settings_text import flattened, nested, read_toml
 from foxhunt.storage.workspace import Location
+
+# Programs and compiled pipelines that were written for version 0.1.0 import these from here.
+as_toml, format_settings, parse_settings = text.as_toml, text.format_settings, text.parse_settings
 
 Profile = Literal["smoketest", "localdev", "production"]
 GpuTypeName = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?$")]
@@ -202,7 +206,7 @@ def load_config(
         raise InputError("There is no setting automatic. A setting that you do not give is chosen for you.")
     automatic = sorted(_may_be_automatic(given["profile"]) - given.keys())
     given = with_own_models(given, Config.model_fields)
-    config = validated(_nested(preset | given | {"automatic": automatic}))
+    config = validated(nested(preset | given | {"automatic": automatic}))
     check_own_models(config.own_models)
     return config
 
@@ -210,7 +214,7 @@ def load_config(
 def for_bars(config: Config, seconds: int) -> Config:
     """The config with its automatic settings filled in for bars of this length. What the user gave stays."""
     chosen = automatic_settings(config, seconds)
-    return validated(_nested(settings_of(config) | chosen | {"automatic": config.automatic})) if chosen else config
+    return validated(nested(settings_of(config) | chosen | {"automatic": config.automatic})) if chosen else config
 
 
 def automatic_settings(config: Config, seconds: int) -> dict[str, Any]:
@@ -312,7 +316,7 @@ def layers_of(
     defaults: Mapping[str, Any] | None = None,
 ) -> list[tuple[str, dict[str, Any]]]:
     """Each source of settings, with what it gives. A later one wins."""
-    written = _flat(_read_toml(Location.of(file))) if file else {}
+    written = _flat(read_toml(Location.of(file))) if file else {}
     typed = _flat(settings or {}) | ({"profile": profile} if profile else {})
     name = (written | typed).get("profile", default_profile or DEFAULT_PROFILE)
     if name not in get_args(Profile):
@@ -363,7 +367,7 @@ def changed(config: Config, settings: Mapping[str, Any]) -> Config:
         before, after = _preset(config.profile, forms_of(config)), _preset(config.profile, forms)
         stale = {key for key in automatic if before.get(key) != after.get(key)}
         values = after | {key: value for key, value in values.items() if key not in stale}
-    return validated(_nested(values | {"automatic": automatic}))
+    return validated(nested(values | {"automatic": automatic}))
 
 
 def validated(content: Mapping[str, Any]) -> Config:
@@ -372,66 +376,6 @@ def validated(content: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         own = {name: each for name, each in content.items() if _is_own_model(each)}
         raise InputError(" ".join(_explain(problem, own) for problem in error.errors())) from None
-
-
-def parse_settings(pairs: Iterable[str]) -> dict[str, Any]:
-    """`section.key=value`, where the value is TOML or else plain text."""
-    settings = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"--set {pair}: write it as section.key=value, such as tft.epochs=3.")
-        try:
-            settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            settings[key.strip()] = text.strip()
-    return settings
-
-
-def format_settings(settings: Mapping[str, Any]) -> list[str]:
-    """What `parse_settings` reads."""
-    return [f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in settings.items()]
-
-
-def as_toml(settings: Mapping[str, Any]) -> str:
-    def quoted(key: str) -> str:
-        return ".".join(
-            step if re.fullmatch(r"[\w-]+", step, re.ASCII) else json.dumps(step) for step in key.split(".")
-        )
-
-    return "".join(
-        f"{quoted(key)} = {json.dumps(value, ensure_ascii=False, default=str)}\n" for key, value in settings.items()
-    )
-
-
-def flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in content.items():
-        if isinstance(value, Mapping):
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
-    content: dict[str, Any] = {}
-    for key, value in flat.items():
-        *path, name = key.split(".")
-        section = content
-        for step in path:
-            section = section.setdefault(step, {})
-            if not isinstance(section, dict):
-                raise InputError(f"{key}: {step} is a single setting, not a section.")
-        section[name] = value
-    return content
-
-
-def _read_toml(file: Location) -> dict[str, Any]:
-    if not file.exists():
-        raise InputError(f"{file}: no such config file.")
-    try:
-        return tomllib.loads(file.read().to_pybytes().decode("utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{file} is not valid TOML: {error}.") from None
 
 
 def _explain(problem: Mapping[str, Any], own_models: Mapping[str, Any]) -> str:

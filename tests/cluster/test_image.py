@@ -17,7 +17,7 @@ import yaml
 from mlflow import MlflowClient
 
 from foxhunt import Run
-from foxhunt.config import format_settings
+from foxhunt.settings_text import format_settings
 from tests.cluster.argo_by_hand import expanded, output_paths, template, walk
 from tests.servers import free_port, postgres, program, serving
 from tests.support import ROOT, TRACKED, missing

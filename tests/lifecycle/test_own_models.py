@@ -13,9 +13,10 @@ from mlflow import MlflowClient
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import foxhunt
-from foxhunt.config import format_settings, load_config
+from foxhunt.config import load_config
 from foxhunt.lifecycle.tune import tune
 from foxhunt.market.simulator import save, simulate_portfolio
+from foxhunt.settings_text import format_settings
 from foxhunt.storage.run_folder import RunFolder
 from foxhunt.storage.workspace import Location
 from tests.models import my_models

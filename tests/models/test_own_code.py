@@ -17,11 +17,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from torch import nn
 
-from foxhunt.config import as_toml, departures, load_config
+from foxhunt.config import departures, load_config
 from foxhunt.errors import InputError, ModelFailed
 from foxhunt.models.own import naming, storing
 from foxhunt.models.own.code import running
 from foxhunt.models.own.finding import describe, make, search_space
+from foxhunt.settings_text import as_toml
 from tests.models import my_models
 from tests.support import ROOT
 

@@ -12,7 +12,7 @@ from kfp.local.orchestrator import task_executor
 from mlflow import MlflowClient
 
 from foxhunt.cluster.compiled_pipelines import compiled
-from foxhunt.config import format_settings
+from foxhunt.settings_text import format_settings
 from tests.support import TRACKED
 
 SMALL_FORM = {"profile": "smoketest", "device": "cpu", "overrides": " ".join(format_settings(TRACKED))}

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from foxhunt import Run
-from foxhunt.config import format_settings
 from foxhunt.market.simulator import save, simulate_portfolio, specs_beside
+from foxhunt.settings_text import format_settings
 from foxhunt.storage.run_folder import RunFolder
 from foxhunt.storage.workspace import Location
 from tests.cluster.argo_by_hand import command_runner, template, walk

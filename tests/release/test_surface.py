@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from foxhunt.cluster.compiled_pipelines import compiled
-from foxhunt.config import flattened, load_config, settings_of
+from foxhunt.config import load_config, settings_of
+from foxhunt.settings_text import flattened
 from tests.release import surface
 from tests.release.stored import RELEASES, released_pipelines, released_surface, released_yaml, unpack_files
 from tests.support import ROOT, foxhunt_json

@@ -74,7 +74,7 @@ def _label(run: dict[str, Any]) -> str:
 
 
 def _show_side_by_side(content: dict[str, Any]) -> None:
-    from foxhunt.config import format_settings
+    from foxhunt.settings_text import format_settings
 
     show_heading(content, "shared test session")
     rows, seen, keys = [], [], table.headline_of(content)

@@ -93,7 +93,7 @@ class Choices:
 
     def given(self, flags: dict[str, Any] | None = None) -> dict[str, Any]:
         """The settings that the command line gives. `flags` adds a command's own options, as `self.flags` does."""
-        from foxhunt.config import parse_settings
+        from foxhunt.settings_text import parse_settings
 
         named = {key: value for key, value in (self.flags() | (flags or {})).items() if value is not None}
         return parse_settings(self.set or []) | named

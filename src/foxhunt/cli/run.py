@@ -48,7 +48,7 @@ def runs(context: Context, workspace: WorkspacePath = None, json: Json = False) 
 
 
 def _show_runs(content: dict[str, Any]) -> None:
-    from foxhunt.config import format_settings
+    from foxhunt.settings_text import format_settings
 
     if not content["runs"]:
         stdout.print(f"{content['workspace']} holds no runs yet. `foxhunt demo` makes one.")

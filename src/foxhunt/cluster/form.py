@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from foxhunt.config import Config, load_config, parse_settings
+from foxhunt.config import Config, load_config
 from foxhunt.errors import InputError
 from foxhunt.redaction import shown
+from foxhunt.settings_text import parse_settings
 
 # The fields that stand for one setting each. Every other setting is written in the field `overrides`.
 SETTING_OF_FIELD = {

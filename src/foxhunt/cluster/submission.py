@@ -14,10 +14,11 @@ from foxhunt.cluster.compiled_pipelines import KfpVersion, check_image
 from foxhunt.cluster.daily import READING_FIELDS, DailyForm
 from foxhunt.cluster.form import SETTING_OF_FIELD, data_lines, refuse_passwords, screen, tables_of
 from foxhunt.cluster.pods import GPU_CHECKS, ON_ARGO, TASKS
-from foxhunt.config import Config, format_settings, layers_of, load_config
+from foxhunt.config import Config, layers_of, load_config
 from foxhunt.errors import InputError
 from foxhunt.market.calendars import day_of
 from foxhunt.models.registry import learners
+from foxhunt.settings_text import format_settings
 
 log = logging.getLogger(__name__)
 DEFAULT_PROFILE, DEFAULT_TRIALS = "production", 50

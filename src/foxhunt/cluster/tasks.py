@@ -12,9 +12,10 @@ from dataclasses import replace
 from typing import Any
 
 from foxhunt.cluster.form import Form, data_lines, read_overrides
-from foxhunt.config import Config, departures, format_settings, load_config
+from foxhunt.config import Config, departures, load_config
 from foxhunt.errors import InputError
 from foxhunt.runs.context import RunContext
+from foxhunt.settings_text import format_settings
 from foxhunt.storage.run_folder import RunFolder, record_submission, run_of_submission
 from foxhunt.storage.workspace import Workspace
 from foxhunt.tracking.follower import tracked

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from foxhunt.config import Config, changed, flattened
+from foxhunt.config import Config, changed
+from foxhunt.settings_text import flattened
 from foxhunt.stages.plan import begin_record
 from foxhunt.storage.run_folder import RunFolder, record_submission
 from foxhunt.storage.workspace import Workspace

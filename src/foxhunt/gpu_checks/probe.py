@@ -58,8 +58,8 @@ class FreshProcesses:
         with self.waiting.popleft() as pool:
             try:
                 return pool.run([partial(_measure_here, case)])[0]
-            except ProcessEndedError:
-                raise _failure(case, pool.processes[0].popen.returncode) from None
+            except ProcessEndedError as error:
+                raise _failure(case, error.status) from None
 
     def close(self) -> None:
         while self.waiting:

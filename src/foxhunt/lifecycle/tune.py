@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from foxhunt.config import Config, as_toml, changed, departures, flattened, format_settings, forms_of
+from foxhunt.config import Config, changed, departures, forms_of
 from foxhunt.errors import InputError, ModelFailed, requiring
 from foxhunt.models.registry import learners
 from foxhunt.models.spec import DirectSpec
 from foxhunt.redaction import redacted
 from foxhunt.runs.context import RunContext
 from foxhunt.runs.failures import trained_models
+from foxhunt.settings_text import as_toml, flattened, format_settings
 from foxhunt.stages.local import prepare
 from foxhunt.stages.plan import plan
 from foxhunt.storage.events import DESCRIPTION, EventLog

@@ -4,10 +4,11 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from foxhunt.config import departures, format_settings, settings_of
+from foxhunt.config import departures, settings_of
 from foxhunt.evaluation.side_by_side import EXTERNAL_SETTINGS
 from foxhunt.models.registry import learners
 from foxhunt.runs.backtest import Backtest
+from foxhunt.settings_text import format_settings
 
 FLAGS = {
     "data.symbol": "--symbol",

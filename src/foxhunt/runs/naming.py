@@ -4,9 +4,10 @@ import logging
 import re
 from pathlib import PurePosixPath
 
-from foxhunt.config import departures, format_settings
+from foxhunt.config import departures
 from foxhunt.errors import InputError, listed
 from foxhunt.runs.context import RunContext
+from foxhunt.settings_text import format_settings
 from foxhunt.storage.events import TITLE
 from foxhunt.storage.run_folder import NAME, RunFolder
 

@@ -32,6 +32,13 @@ SECONDS_BETWEEN_BARS = 0.1
 class ProcessEndedError(InputError):
     """A process of a pool ended before it had answered."""
 
+    def __init__(self, status: int) -> None:
+        super().__init__(
+            f"A training process ended with status {status}, perhaps for lack of memory. What has finished is kept. "
+            "Run the same command again, with `--set processes=1` to use less memory."
+        )
+        self.status = status
+
 
 class Process:
     """One process of a pool. It answers each task that it is sent, in order."""
@@ -56,10 +63,7 @@ class Process:
         try:
             return self.connection.recv()
         except (EOFError, OSError):
-            raise ProcessEndedError(
-                f"A training process ended with status {self.popen.wait()}, perhaps for lack of memory. What has "
-                "finished is kept. Run the same command again, with `--set processes=1` to use less memory."
-            ) from None
+            raise ProcessEndedError(self.popen.wait()) from None
 
     def await_end(self) -> None:
         """Discards what it still sends, since a full connection would keep it from ending."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from foxhunt.config import flattened
 from foxhunt.evaluation.result import spread, summarised
 from foxhunt.report import table
 from foxhunt.runs.backtest import Backtest
 from foxhunt.runs.naming import record_title, title_of
+from foxhunt.settings_text import flattened
 from foxhunt.storage.events import DESCRIPTION, TITLE, EventLog
 from foxhunt.storage.run_folder import OUTPUTS, RETURNS, plain_name
 from foxhunt.tracking.descriptions import as_description
