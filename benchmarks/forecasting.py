@@ -103,11 +103,10 @@ def peer_results() -> list[dict[str, float]]:
 def learning_curve() -> dict[str, object]:
     """The validation loss after every few updates, with the seconds of set-up and training until then.
 
-    Neither side is charged for imports, reading the fold, starting CUDA or validating.
+    Set-up includes starting CUDA. Neither side is charged for imports, reading the fold or validating.
     """
     data = FROZEN.fold_data(0)
-    torch.zeros(1, device=DEVICE)
-    for module in ("torch._dynamo", "foxhunt.models.tft.sequence_learner", "foxhunt.models.tft.lstm_kernels"):
+    for module in ("foxhunt.models.tft.sequence_learner", "foxhunt.models.tft.lstm_kernels"):
         importlib.import_module(module)
     started = time.perf_counter()
     learner = shipped("tft", data)

@@ -27,8 +27,9 @@ EVERY_OPTION = {
 
 def shipped(model: str, data: FoldData, settings: dict[str, object] | None = None) -> Learner:
     """With `production` and its own plan, after its first step."""
-    torch.compiler.reset()
     config = load_config("production", settings=settings)
+    if config.gpu.compile is True:  # The compiler gives up on a function that it has compiled for too many shapes.
+        torch.compiler.reset()
     learner = Fitter(model, config, layout_of(data), Accelerator.of(config.gpu)).attempt(lambda learner: learner)
     learner.begin(data, seed=0)
     learner.step(0)

@@ -18,6 +18,7 @@ from foxhunt.evaluation.side_by_side import side_by_side
 from foxhunt.market.instruments import ContractSpec
 from foxhunt.market.sessions import DAY
 from foxhunt.market.simulator import save, simulate, simulate_portfolio
+from foxhunt.models.tft.config import TftConfig
 from foxhunt.runs.backtest import Backtest
 from foxhunt.runs.context import RunContext
 from foxhunt.runs.jobs import read_forecast_sums
@@ -215,6 +216,15 @@ def test_each_suggestion_follows_from_its_rule(planted, case, scores, expected):
     found = suggestions(planted(**case), scores)
     assert len(found) == len(expected)
     assert all(words in suggestion for words, suggestion in zip(expected, found, strict=True)), found
+
+
+@pytest.mark.parametrize(("decay", "is_undertrained"), [(0, True), (0.5, False)])
+def test_a_best_last_update_is_no_sign_of_undertraining_where_the_learning_rate_decays(
+    planted, monkeypatch, decay, is_undertrained
+):
+    model = planted([{"best": {"step": 48}}] * 20)
+    monkeypatch.setattr(FittedModel, "settings", TftConfig(decay=decay))
+    assert ("undertrained" in suggestions(model, CLOSED)[0]) == is_undertrained
 
 
 @pytest.mark.parametrize(("cost", "overtrades"), [(1, False), (4, True)])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from foxhunt import InputError, Run
 from foxhunt.backtest.external import read_positions
@@ -134,6 +135,25 @@ def test_work_done_beside_the_gpu_gives_what_is_done_in_turn(copied):
     assert is_done(copied, Job("ridge", 0, 0))
     compare(copied)
     assert pd.read_parquet((copied / "positions.parquet").uri).equals(before)
+
+
+def test_the_baselines_are_fitted_on_one_core_wherever_that_happens_and_the_rest_keeps_its_own(copied, monkeypatch):
+    def threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    seen, solve = [], np.linalg.solve
+    monkeypatch.setattr(np.linalg, "solve", lambda *system: seen.append(threads()) or solve(*system))
+    with threadpool_limits(2, "blas"):
+        shutil.rmtree((copied / "models/ridge").uri)
+        with fitting_baselines(copied, threads=2):
+            pass
+        beside = len(seen)
+        shutil.rmtree((copied / "models/ridge").uri)
+        (copied / "positions.parquet").remove()
+        compare(copied)
+        assert threads() == {2}
+    assert beside > 0
+    assert seen[: 2 * beside] == [{1}] * 2 * beside
 
 
 def daily_file(folder, moves, symbol="ES", close_only=False):

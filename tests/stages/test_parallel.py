@@ -53,6 +53,13 @@ def test_only_a_run_that_repays_it_uses_processes(market, workspace, monkeypatch
     assert not suits(models="dqn", **long, **{"dqn.hidden_dims": [512]})
 
 
+def test_the_slowest_models_folds_start_first(market, workspace):
+    context = prepared(market, workspace)
+    shards = context.shards(2)
+    order = [(shards[n][0].model, shards[n][0].fold) for n in parallel._shards_left(context, ["dqn", "tft"], 2)]
+    assert order == [("tft", 0), ("tft", 1), ("dqn", 0), ("dqn", 1)]
+
+
 @pytest.mark.slow
 def test_results_come_in_order_and_errors_as_they_were_raised(tmp_path):
     with Pool() as pool:

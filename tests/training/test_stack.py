@@ -92,13 +92,15 @@ def test_seeds_resume_to_the_same_bits_from_checkpoints_of_different_updates(tmp
     assert seen[0] == ends[0] + 2
 
 
+@pytest.mark.parametrize("seeds", [1, 2])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
-def test_each_seed_gets_its_own_adamw_with_clipping(dtype):
+def test_each_seed_gets_its_own_adamw_with_clipping(dtype, seeds):
     torch.manual_seed(0)
-    weights = [torch.randn(2, *shape, device=DEVICE, requires_grad=True) for shape in ((3, 5), (3,))]
-    plain = [[weight[seed].detach().clone().requires_grad_() for weight in weights] for seed in range(2)]
+    weights = [torch.randn(seeds, *shape, device=DEVICE, requires_grad=True) for shape in ((3, 5), (3,))]
+    plain = [[weight[seed].detach().clone().requires_grad_() for weight in weights] for seed in range(seeds)]
     optimizer = StackedOptimizer(weights, TrainingConfig(learning_rate=0.1), dtype)
-    references, scales = [torch.optim.AdamW(own, 0.1) for own in plain], torch.ones(2, device=DEVICE)
+    optimizer.is_lone = seeds == 1  # The path of a lone seed on a GPU runs on the CPU too.
+    references, scales = [torch.optim.AdamW(own, 0.1) for own in plain], torch.ones(seeds, device=DEVICE)
 
     def step():
         optimizer.backward(scales * sum((weight - 1).square().flatten(1).sum(1) for weight in weights))
@@ -111,9 +113,9 @@ def test_each_seed_gets_its_own_adamw_with_clipping(dtype):
         weight.data.copy_(torch.stack(own).detach())
     overflow = torch.inf if dtype == torch.float16 else 1
     for pair in [(overflow, 0.01), (0.01, 100), (overflow, 1), (10, 0.001)]:
-        scales.copy_(torch.tensor(pair))
+        scales.copy_(torch.tensor(pair[:seeds]))
         captured()
-        for scale, own, reference in zip(pair, plain, references, strict=True):
+        for scale, own, reference in zip(pair[:seeds], plain, references, strict=True):
             if scale < torch.inf:  # A step that overflows is skipped, and that seed's loss scale is halved.
                 (scale * sum((weight - 1).square().sum() for weight in own)).backward()
                 torch.nn.utils.clip_grad_norm_(own, 1.0)
@@ -121,9 +123,9 @@ def test_each_seed_gets_its_own_adamw_with_clipping(dtype):
                 reference.zero_grad()
     torch.testing.assert_close(weights, [torch.stack(own) for own in zip(*plain, strict=True)])
     if dtype == torch.float16:
-        optimizer.steady_steps[1] = 999
+        optimizer.steady_steps[-1] = 999
         captured()
-        assert optimizer.loss_scale.tolist() == [2**12, 2**15]
+        assert optimizer.loss_scale.tolist() == ([2**12, 2**15] if seeds == 2 else [2**13])
 
 
 def test_the_learning_rate_falls_over_the_last_share_of_the_updates():

@@ -121,10 +121,13 @@ def _mend_fault(model: FittedModel) -> str | None:
 
 
 def _undertrained(model: FittedModel) -> str | None:
-    """On most folds the last update was the best on validation, so training stopped while it still helped."""
+    """On most folds the last update was the best on validation, so training stopped while it still helped.
+
+    That is no sign where the learning rate decays, since the last update then tends to be the best at any length.
+    """
     trained = [manifest for manifest in model.manifests if "steps" in manifest]
     improving = [manifest for manifest in trained if manifest["best"]["step"] == manifest["steps"]]
-    if 2 * len(improving) <= len(trained):
+    if 2 * len(improving) <= len(trained) or getattr(model.settings, "decay", 0.0) > 0:
         return None
     return (
         f"{model.name} may be undertrained: its last update was its best in {len(improving)} of {len(trained)} fits. "

@@ -8,3 +8,5 @@ from pathlib import Path
 _cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
 if os.access(_cache if _cache.exists() else _cache.parent, os.W_OK):
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(_cache / "foxhunt" / "compiled"))
+if _compiled := os.environ.get("TORCHINDUCTOR_CACHE_DIR"):  # Our own Triton kernels are kept with the rest.
+    os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(_compiled, "triton"))

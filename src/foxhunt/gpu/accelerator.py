@@ -3,9 +3,13 @@
 import logging
 import os
 import shutil
+import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ParamSpec, Self, TypeVar
 
@@ -100,6 +104,20 @@ def precision_for(capability: tuple[int, int], wanted: str) -> torch.dtype:
     if wanted == "bf16" and capability < (8, 0):
         raise InputError("This GPU has no bf16, which needs compute capability 8. Set gpu.precision=auto.")
     return {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}[wanted]
+
+
+@cache
+def start_triton() -> None:
+    """Has Triton hash its own library and build its driver in a thread, which its first kernel would wait for."""
+
+    def prepare() -> None:
+        with suppress(Exception):  # The first kernel does whatever is left, and reports any fault.
+            import_module("triton.runtime.cache").triton_key()
+            import_module("triton.runtime").driver.active.get_current_target()
+
+    if find_spec("triton"):
+        import_module("triton")
+        threading.Thread(target=prepare, daemon=True).start()
 
 
 def _can_compile(capability: tuple[int, int]) -> bool:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from foxhunt.arrays import Array
 from foxhunt.features.daily import Daily
@@ -48,6 +49,15 @@ def _follow_rule(rule: Callable[[Daily], Array], panel: Panel, fold: Fold) -> De
     return Decision(np.concatenate(test), validation_signals=np.concatenate(validation))
 
 
+def on_one_core() -> AbstractContextManager[object]:
+    """Keeps BLAS to one thread in this whole process, which is how the baselines are fitted wherever that happens.
+
+    Beside busy processes its threads wait for each other, and solving the ridge's small system then takes seconds.
+    """
+    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limit
+
+
 @contextmanager
 def fitting_baselines(run: RunFolder, threads: int = 1) -> Iterator[None]:
     """Fits the baselines in threads, while a GPU or other processes train.
@@ -55,10 +65,11 @@ def fitting_baselines(run: RunFolder, threads: int = 1) -> Iterator[None]:
     The `compare` stage fits any that have failed.
     """
     context, pool = RunContext(run), ThreadPoolExecutor(threads)
-    for fold in range(len(context.folds)):
-        pool.submit(fit_baselines, context, fold)
-    try:
-        yield
-        pool.shutdown()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with on_one_core():
+        for fold in range(len(context.folds)):
+            pool.submit(fit_baselines, context, fold)
+        try:
+            yield
+            pool.shutdown()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,6 +1,6 @@
 """Runs the stages on this machine, in the order in which a cluster runs them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import nullcontext
 from importlib import import_module
 
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from foxhunt.config import Config
 from foxhunt.features.workers import cores
+from foxhunt.models.registry import networks
 from foxhunt.runs.baselines import fitting_baselines
 from foxhunt.runs.context import RunContext
 from foxhunt.runs.jobs import is_done
@@ -62,17 +63,23 @@ def _train_all(context: RunContext, pool: Pool, checkpoints: Location | None, wi
     run, in_pool = context.run, suits_a_pool(context)
     if not in_pool:
         pool.shrink(0)
-    is_idle = in_pool or expects_gpu(context.config)
-    with fitting_baselines(run, max(cores() // 6, 1)) if is_idle and with_compare else nullcontext():
-        if in_pool:
-            train_in(pool, context, checkpoints, meanwhile=_import_report if with_compare else lambda: None)
-            pool.shrink(0)
-        for shard, jobs in enumerate(context.shards()):
-            if not all(is_done(run, job) for job in jobs):
-                from foxhunt.stages.train import train
+    if in_pool or expects_gpu(context.config):
+        with fitting_baselines(run, max(cores() // 6, 1)) if with_compare else nullcontext():
+            if in_pool:
+                train_in(pool, context, checkpoints, meanwhile=_import_report if with_compare else lambda: None)
+                pool.shrink(0)
+            if expects_gpu(context.config):
+                _train_here(context, networks(), pool, checkpoints)
+    _train_here(context, context.config.models, pool, checkpoints)  # These wait, since the baselines hold BLAS back.
 
-                pool.close()
-                train(run, shard, checkpoints)
+
+def _train_here(context: RunContext, models: Container[str], pool: Pool, checkpoints: Location | None) -> None:
+    for shard, jobs in enumerate(context.shards()):
+        if jobs[0].model in models and not all(is_done(context.run, job) for job in jobs):
+            from foxhunt.stages.train import train
+
+            pool.close()
+            train(context.run, shard, checkpoints)
 
 
 def _import_report() -> None:

@@ -15,7 +15,6 @@ import logging
 import os
 import shutil
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,7 +36,7 @@ log = logging.getLogger(__name__)
 GIB = 2**30
 LEAST_BARS = 500_000  # A run that trains on fewer bars, over all epochs and jobs, does not repay starting processes.
 LEAST_BYTES = 2**20  # Files that are this large most likely make a run that does.
-MOST_ON_A_GPU = 6
+MOST_ON_A_GPU = 8
 ROOMY_GPU = 16 * GIB  # Processes share only a GPU that has this much free.
 OVERHEAD = GIB  # What a process takes beside its plan, on the GPU and on the host.
 
@@ -107,10 +106,16 @@ def _staff(pool: Pool, context: RunContext) -> tuple[list[str], int]:
 
 
 def _shards_left(context: RunContext, models: list[str], each: int) -> list[int]:
-    """The unfinished shards of these models. They take turns, so that one can use the GPU while another sets up."""
+    """The unfinished shards of these models. The slowest model's come first, so that short ones fill the gaps."""
     shards = context.shards(each)
     left = (n for n, jobs in enumerate(shards) if not all(is_done(context.run, job) for job in jobs))
-    return sorted((n for n in left if shards[n][0].model in models), key=lambda n: shards[n][0].fold)
+    seconds = {model: _epoch_seconds(context.config, model) for model in models}
+    return sorted((n for n in left if shards[n][0].model in models), key=lambda n: -seconds[shards[n][0].model])
+
+
+def _epoch_seconds(config: Config, model: str) -> float:
+    speed = networks()[model].gpu_time
+    return speed.epoch_seconds(config.of_model(model)) if speed else 0.0
 
 
 def _movable(config: Config, on_gpu: bool) -> list[str]:
@@ -141,23 +146,16 @@ def _get_ready(gpu: GpuConfig, modules: list[str]) -> None:
     """Does what training would begin with: the imports, and on a GPU that has room for it, starting CUDA."""
     import torch
 
+    from foxhunt.gpu.accelerator import start_triton
+
     if _room_on_gpu(gpu):
-        with suppress(ImportError):
-            import_module("triton")
-            threading.Thread(target=_start_triton, daemon=True).start()
+        start_triton()
         with suppress(RuntimeError):  # Training gives the message for a GPU that does not work.
             square = torch.ones(8, 8, device="cuda")
             (square @ square).sum().item()
     for module in ("foxhunt.stages.train", *modules):
         import_module(module)
     gc.freeze()  # Each learner that is dropped costs a collection, which would go through all of these modules.
-
-
-def _start_triton() -> None:
-    """Before its first kernel, Triton takes seconds to hash its own library and to build its driver."""
-    with suppress(Exception):  # The first kernel does whatever is left, and reports any fault.
-        import_module("triton.runtime.cache").triton_key()
-        import_module("triton.runtime").driver.active.get_current_target()
 
 
 def _room_on_gpu(gpu: GpuConfig) -> int:

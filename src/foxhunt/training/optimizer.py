@@ -41,42 +41,57 @@ class Optimizer:
         (loss * self.loss_scale if self.scales_loss else loss).backward()
 
     def take_gradients(self) -> list[Tensor]:
-        """Return the accumulated gradients, and clear them."""
-        gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in self.weights]
-        for weight in self.weights:
-            weight.grad = None
-        return gradients
+        return taken_gradients(self.weights)
 
-    @torch.no_grad()
     def step(self, gradients: Sequence[Tensor] | None = None) -> None:
-        """Update the weights with the given gradients, or the accumulated ones. A step that overflowed is skipped."""
-        parts = pieces(gradients or self.take_gradients())
-        norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(parts)))
-        # The fused kernel divides gradients as it reads them, which saves clipping and unscaling a pass each.
-        divisor = (norm / self.config.max_grad_norm).clamp(min=self.loss_scale if self.scales_loss else 1)
-        overflowed = (~norm.isfinite()).float() if self.scales_loss else None
-        # The kernel is called directly, because torch.optim takes seconds to import the compiler.
-        self.steps += 1
-        torch._fused_adamw_(
-            pieces(self.weights),
-            parts,
-            pieces(self.first),
-            pieces(self.second),
-            [],
-            list(self.steps.unbind()),
-            grad_scale=divisor,
-            found_inf=overflowed,
-            amsgrad=False,
-            beta1=BETAS[0],
-            beta2=BETAS[1],
-            lr=self.learning_rate,
-            weight_decay=self.config.weight_decay,
-            eps=EPSILON,
-            maximize=False,
-        )
-        if overflowed is not None:
-            self.steps -= overflowed
-            torch._amp_update_scale_(self.loss_scale, self.steady_steps, overflowed, 2.0, 0.5, STEPS_TO_DOUBLE_IT)
+        """Update the weights with the given gradients, or the accumulated ones."""
+        fused_step(self.weights, gradients or self.take_gradients(), self.state(), self.config, self.scales_loss)
+
+
+def taken_gradients(weights: Sequence[Tensor]) -> list[Tensor]:
+    """Return the gradients that have accumulated, and clear them."""
+    gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
+    for weight in weights:
+        weight.grad = None
+    return gradients
+
+
+@torch.no_grad()
+def fused_step(
+    weights: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    state: Sequence[Tensor],
+    config: TrainingConfig,
+    scales_loss: bool,
+) -> None:
+    """Update one network with torch's fused kernel, given its `Optimizer.state`. A step that overflowed is skipped."""
+    (*moments, steps, learning_rate, loss_scale, steady_steps), parts = state, pieces(gradients)
+    norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(parts)))
+    # The fused kernel divides gradients as it reads them, which saves clipping and unscaling a pass each.
+    divisor = (norm / config.max_grad_norm).clamp(min=loss_scale if scales_loss else 1)
+    overflowed = (~norm.isfinite()).float() if scales_loss else None
+    # The kernel is called directly, because torch.optim takes seconds to import the compiler.
+    steps += 1
+    torch._fused_adamw_(
+        pieces(weights),
+        parts,
+        pieces(moments[: len(weights)]),
+        pieces(moments[len(weights) :]),
+        [],
+        list(steps.unbind()),
+        grad_scale=divisor,
+        found_inf=overflowed,
+        amsgrad=False,
+        beta1=BETAS[0],
+        beta2=BETAS[1],
+        lr=learning_rate,
+        weight_decay=config.weight_decay,
+        eps=EPSILON,
+        maximize=False,
+    )
+    if overflowed is not None:
+        steps -= overflowed
+        torch._amp_update_scale_(loss_scale, steady_steps, overflowed, 2.0, 0.5, STEPS_TO_DOUBLE_IT)
 
 
 def pieces(tensors: Sequence[Tensor]) -> list[Tensor]:

@@ -8,7 +8,15 @@ from torch import Tensor, nn
 
 from foxhunt.gpu.tensor_ops import aligned
 from foxhunt.training.config import TrainingConfig
-from foxhunt.training.optimizer import BETAS, EPSILON, FIRST_LOSS_SCALE, STEPS_TO_DOUBLE_IT, pieces
+from foxhunt.training.optimizer import (
+    BETAS,
+    EPSILON,
+    FIRST_LOSS_SCALE,
+    STEPS_TO_DOUBLE_IT,
+    fused_step,
+    pieces,
+    taken_gradients,
+)
 
 
 class FlatWeights:
@@ -54,6 +62,7 @@ class StackedOptimizer:
     def __init__(self, weights: Iterable[Tensor], config: TrainingConfig, dtype: torch.dtype = torch.float32) -> None:
         self.flat, self.config, self.scales_loss = FlatWeights(weights), config, dtype == torch.float16
         values = self.flat.values
+        self.is_lone = len(values) == 1 and values.is_cuda  # Then torch's fused kernel does in one pass what takes ten.
         self.first, self.second = torch.zeros_like(values), torch.zeros_like(values)
         # A checkpoint has the layout of `Optimizer`, which counts the steps of each piece.
         self.steps = values.new_zeros(len(values), len(pieces([weight.detach()[0] for weight in self.flat.weights])))
@@ -82,10 +91,15 @@ class StackedOptimizer:
     @torch.no_grad()
     def step(self) -> None:
         """Update the weights with the accumulated gradients. In fp16, a seed whose gradient overflowed is skipped."""
-        weights, (beta1, beta2) = self.flat.weights, BETAS
-        gradient = self.flat.joined(torch.zeros_like(w) if w.grad is None else w.grad for w in weights)
-        for weight in weights:
-            weight.grad = None
+        if self.is_lone:
+            weights = self.flat.weights
+            own, gradients = ([x[0] for x in tensors] for tensors in (weights, taken_gradients(weights)))
+            fused_step(own, gradients, self.state(0), self.config, self.scales_loss)
+        else:
+            self._step_all(self.flat.joined(taken_gradients(self.flat.weights)))
+
+    def _step_all(self, gradient: Tensor) -> None:
+        beta1, beta2 = BETAS
         norm, rate = torch.linalg.vector_norm(gradient, dim=1, keepdim=True), self.learning_rate[:, None]
         if self.scales_loss:
             counts = norm.isfinite()

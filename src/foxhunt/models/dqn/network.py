@@ -66,6 +66,8 @@ class StackedLinear(nn.Linear):
         self.weight, self.bias = (nn.Parameter(own.new_zeros(seeds, *own.shape)) for own in like.parameters())
 
     def forward(self, input: Tensor) -> Tensor:
+        if len(self.weight) == 1 and input.is_cuda:  # On a GPU, a batch of one product is slower than a plain one.
+            return F.linear(input, self.weight.squeeze(0), self.bias.squeeze(0))
         by_seed = input.unflatten(0, (len(self.weight), -1))
         return torch.baddbmm(self.bias[:, None], by_seed, self.weight.mT).flatten(0, 1)
 

@@ -7,17 +7,12 @@ type are compiled in: one compilation serves every batch, length and number of s
 The gates are in torch's order: input, forget, candidate, output. The state is fp32, whatever the inputs' type.
 """
 
-import os
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
 ROWS = 16  # The rows of one program, which is the least that a tensor core multiplies.
-
-if compiled := os.environ.get("TORCHINDUCTOR_CACHE_DIR"):  # The kernels are cached with the rest of the compiled code.
-    os.environ.setdefault("TRITON_CACHE_DIR", os.path.join(compiled, "triton"))
 
 
 @triton.jit

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foxhunt.gpu.accelerator import Accelerator
+from foxhunt.gpu.accelerator import Accelerator, start_triton
 from foxhunt.gpu.planner import Plan
 from foxhunt.models.tft.config import TftConfig
 from foxhunt.models.tft.lstm import why_not_fused
@@ -41,11 +41,13 @@ class SequenceLearner(Stack):
 
     def __init__(self, config: TftConfig, layout: Layout, accelerator: Accelerator, plan: Plan) -> None:
         self.config, self.accelerator, self.parts, device = config, accelerator, plan.accumulation, accelerator.device
+        if fused := self._fuses():
+            start_triton()
         first = TftTrader(config, layout, device, plan)
         self.traders, self.windows = [first, *(first.twin() for _ in range(plan.seeds - 1))], first.windows
         network = first.twin().network
         assert isinstance(network, SequenceTft)
-        self.network = network.stack(plan.seeds, self._fuses())
+        self.network = network.stack(plan.seeds, fused)
         self.optimizer = StackedOptimizer(self.network.parameters(), config, accelerator.dtype)
         self.places = torch.zeros(plan.seeds, dtype=torch.int64, device=device)  # Where each seed is on the circle.
         self.members, self.quantized = [], []
