@@ -45,7 +45,7 @@ class DqnLearner(Stack):
             log.warning("dqn: %s", shortfall)
         first = DqnTrader(config, layout, self.device, plan)
         self.traders, self.market = [first, *(first.twin() for _ in range(plan.seeds - 1))], first.market
-        self.replay = Replay(config, self.sizes, self.device, plan.seeds)
+        self.replay = Replay(config, self.sizes, self.device, plan.seeds, accelerator.compiles)
         shared = self.market, self.replay, accelerator, plan.accumulation
         if isinstance(first.network, ExtendedQNetwork):
             self.network = first.network

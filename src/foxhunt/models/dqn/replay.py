@@ -30,11 +30,14 @@ class Priorities:
     Priorities are also summed in blocks, so a draw is one binary search over the blocks and one scan of a block. They
     are whole numbers, so the sums are exact: an empty slot is never drawn, and the same seed draws the same slots.
     Where a batch's scans would read more than the whole table, it is searched directly, with the same result.
+    A compiled step always scans blocks, since the compiler makes one slow kernel of the direct search.
     """
 
-    def __init__(self, capacity: int, device: torch.device, seeds: int = 1, batch: int = 1) -> None:
+    def __init__(
+        self, capacity: int, device: torch.device, seeds: int = 1, batch: int = 1, compiled: bool = False
+    ) -> None:
         """Each of the `seeds` has room for `capacity` slots, and draws `batch` of them at a time."""
-        self.seeds, self.is_small = seeds, capacity <= batch * BLOCK
+        self.seeds, self.is_direct = seeds, capacity <= batch * BLOCK and not compiled
         self.blocks = torch.zeros(seeds * -(-capacity // BLOCK), dtype=torch.int64, device=device)
         self.slots = torch.zeros(len(self.blocks) * BLOCK, dtype=torch.int32, device=device)
         self.reset()
@@ -54,7 +57,7 @@ class Priorities:
 
     def running_sums(self) -> Tensor:
         """What `sample` searches."""
-        return (self.slots if self.is_small else self.blocks).cumsum(0)
+        return (self.slots if self.is_direct else self.blocks).cumsum(0)
 
     def sample(self, draws: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
         """Turn large random integers [seeds, batch] into slots and their priorities. `ends` are the `running_sums`."""
@@ -62,7 +65,7 @@ class Priorities:
         first = F.pad(last, (0, 0, 1, 0))[:-1]
         point = (first + draws % (last - first)).flatten()
         slot = torch.searchsorted(ends, point, right=True)
-        if not self.is_small:
+        if not self.is_direct:
             block, within = slot, point - (ends[slot] - self.blocks[slot])
             slot = block * BLOCK + (self._slots_of(block).cumsum(1, dtype=torch.int32) <= within[:, None]).sum(1)
         return slot, self.slots[slot] / PRIORITY_UNIT
@@ -73,7 +76,7 @@ class Priorities:
 
     def recount(self, slot: Tensor) -> None:
         """Sum again the blocks that hold these slots."""
-        if self.is_small:
+        if self.is_direct:
             self.blocks.copy_(self.slots.view(-1, BLOCK).sum(1, dtype=torch.int32))
         else:
             self.blocks[slot // BLOCK] = self._slots_of(slot // BLOCK).sum(1)
@@ -85,14 +88,16 @@ class Priorities:
 class Replay:
     """The buffer's columns and priorities. Each new collection of episodes overwrites the oldest."""
 
-    def __init__(self, config: DqnConfig, sizes: Sizes, device: torch.device, seeds: int = 1) -> None:
+    def __init__(
+        self, config: DqnConfig, sizes: Sizes, device: torch.device, seeds: int = 1, compiled: bool = False
+    ) -> None:
         self.config, self.sizes, self.seeds = config, sizes, seeds
         types = {"row": torch.int32, "position": torch.int8, "action": torch.int8, "reward": torch.float32}
         if config.reward == "trade":
             types["open"] = torch.float32  # The open trade's P&L so far.
         if config.her:
             types["profit"] = torch.float32  # The episode's P&L so far.
-        self.priorities = Priorities(sizes.replay, device, seeds, sizes.batch)
+        self.priorities = Priorities(sizes.replay, device, seeds, sizes.batch, compiled)
         self.columns = {name: torch.zeros_like(self.priorities.slots, dtype=dtype) for name, dtype in types.items()}
         self.trades = torch.zeros(seeds, 3, dtype=torch.float64, device=device)  # Of the latest collection.
 
