@@ -112,7 +112,7 @@ def test_the_estimate_follows_the_work_and_the_price():
 def test_the_estimate_is_near_the_measured_runs_and_counts_compiling_only_where_it_happens():
     cases = [{}, {"data.symbols": "all", "folds.test_from": "1995-01-01"}, {"gpu.compile": True}]
     year, basket, compiling = (estimate(submission(each, "h100"))["gpu_minutes"] * 60 for each in cases)
-    assert (year, basket) == pytest.approx((27, 46), rel=0.25)  # The ES year, and the basket with 8 seeds.
+    assert (year, basket) == pytest.approx((24, 40), rel=0.15)  # The ES year, and the basket with 8 seeds.
     assert compiling > year + 30
 
 

@@ -35,7 +35,7 @@ USUAL_INSTRUMENTS = 40
 MOST_SESSIONS = 50_000
 SLOW_FEATURES = 14
 # The time that a GPU task takes apart from training, if it compiles nothing. With it, the estimates of the ES year and
-# of the 40-market basket with 8 seeds come within 15% of what those runs take on an H200.
+# of the 40-market basket with 8 seeds come within 15% of what those runs take on an H100.
 START_SECONDS = 9
 # These are guesses. Most of the time goes to compiling, so the type of GPU matters little.
 CHECK_SECONDS = {"nightly": 600, "qualify": 300}
