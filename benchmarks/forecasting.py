@@ -122,11 +122,13 @@ def learning_curve() -> dict[str, object]:
     return {"set_up_seconds": set_up, "points": points}
 
 
-def catching_up(target: float, set_up_seconds: float, points: list[dict[str, float]]) -> dict[str, object]:
-    first = next((point for point in points if point["loss"] <= target), None)
+def catching_up(peer: dict[str, float], set_up_seconds: float, points: list[dict[str, float]]) -> dict[str, object]:
+    """A peer whose updates took less than the time that they were counted for is credited with that."""
+    first = next((point for point in points if point["loss"] <= peer["loss"]), None)
     if first is None:
         return {"reached": False, "lowest_loss": min(point["loss"] for point in points)}
-    return first | {"set_up_seconds": set_up_seconds, "sooner": PEER_SECONDS / (first["seconds"] + set_up_seconds)}
+    sooner = min(PEER_SECONDS, peer["seconds"]) / (first["seconds"] + set_up_seconds)
+    return first | {"set_up_seconds": set_up_seconds, "sooner": sooner}
 
 
 def race() -> dict[str, object]:
@@ -140,8 +142,8 @@ def race() -> dict[str, object]:
                 curves[name] = fresh.submit(learning_curve).result()
     print(curves, flush=True)
     peers = peer_results()
-    target = min(each["loss"] for each in peers if math.isfinite(each["loss"]))
-    return {"peer": peers} | {name: catching_up(target, **curve) for name, curve in curves.items()}
+    best = min((each for each in peers if math.isfinite(each["loss"])), key=lambda each: each["loss"])
+    return {"peer": peers} | {name: catching_up(best, **curve) for name, curve in curves.items()}
 
 
 def serving() -> dict[str, object]:

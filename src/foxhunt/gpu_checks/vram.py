@@ -36,6 +36,8 @@ def vram(config: Config, workspace: Workspace, mode: str, epochs: int, steps: in
     if mode not in MODES:
         raise InputError(f"There is no mode {mode}. Choose one of {', '.join(MODES)}, nightly.")
     facts, config = on_this_gpu(changed(config, {"gpu.compile": config.gpu.compile is True}))
+    if facts["device"] == "cpu":
+        log.info("On the CPU, a wide network takes many minutes to measure. `--hidden-dim` and `--steps` shorten that.")
     with checking("vram", config, workspace, {"card": facts["card"], "mode": mode}) as check:
         cases = {name: Case("tft", config, name == "checkpointing", epochs, steps) for name in MODES[mode]}
         check.finish(facts | {"cases": measure_cases(cases, dict.fromkeys(cases) if largest else {})})
