@@ -36,6 +36,14 @@ def test_every_released_setting_is_taken_with_its_released_value(profile, releas
     assert {name: present[name] for name in released} == released
 
 
+def test_the_functions_for_settings_as_text_are_still_imported_from_config():
+    from foxhunt.config import as_toml, flattened, format_settings, parse_settings
+
+    settings = dict(flattened({"tft": {"epochs": 3}}))
+    assert parse_settings(format_settings(settings)) == {"tft.epochs": 3}
+    assert as_toml(settings) == "tft.epochs = 3\n"
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_python_api_takes_the_released_calls(release):
     def positional(parameters):

@@ -49,7 +49,7 @@ def _follow_rule(rule: Callable[[Daily], Array], panel: Panel, fold: Fold) -> De
     return Decision(np.concatenate(test), validation_signals=np.concatenate(validation))
 
 
-def on_one_core() -> AbstractContextManager[object]:
+def one_blas_thread() -> AbstractContextManager[object]:
     """Keeps BLAS to one thread in this whole process, which is how the baselines are fitted wherever that happens.
 
     Beside busy processes its threads wait for each other, and solving the ridge's small system then takes seconds.
@@ -65,7 +65,7 @@ def fitting_baselines(run: RunFolder, threads: int = 1) -> Iterator[None]:
     The `compare` stage fits any that have failed.
     """
     context, pool = RunContext(run), ThreadPoolExecutor(threads)
-    with on_one_core():
+    with one_blas_thread():
         for fold in range(len(context.folds)):
             pool.submit(fit_baselines, context, fold)
         try:

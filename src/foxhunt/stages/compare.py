@@ -21,7 +21,7 @@ from foxhunt.evaluation.trial_registry import TrialRegistry
 from foxhunt.evaluation.verdict import Judgement
 from foxhunt.models.registry import baselines_for
 from foxhunt.runs.backtest import Backtest, Positions
-from foxhunt.runs.baselines import fit_baselines, on_one_core
+from foxhunt.runs.baselines import fit_baselines, one_blas_thread
 from foxhunt.runs.blend import fit_blend
 from foxhunt.runs.context import RunContext
 from foxhunt.runs.failures import failures, trained_models
@@ -52,7 +52,7 @@ def _backtest_jobs(context: RunContext) -> Backtest:
     require_training(context, trained)
     has_blend = context.config.blend and failures(context).keys().isdisjoint(context.config.blend)
     log.info("Fitting the baselines")
-    with on_one_core():
+    with one_blas_thread():
         for fold in range(len(context.folds)):
             fit_baselines(context, fold)
             if has_blend:

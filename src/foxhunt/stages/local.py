@@ -60,17 +60,18 @@ def prepare(run: RunFolder) -> int:
 
 def _train_all(context: RunContext, pool: Pool, checkpoints: Location | None, with_compare: bool) -> None:
     """Trains what suits it in the pool, and the rest here. Cores that this leaves idle get ready for `compare`."""
-    run, in_pool = context.run, suits_a_pool(context)
+    in_pool, on_gpu = suits_a_pool(context), expects_gpu(context.config)
     if not in_pool:
         pool.shrink(0)
-    if in_pool or expects_gpu(context.config):
-        with fitting_baselines(run, max(cores() // 6, 1)) if with_compare else nullcontext():
-            if in_pool:
-                train_in(pool, context, checkpoints, meanwhile=_import_report if with_compare else lambda: None)
-                pool.shrink(0)
-            if expects_gpu(context.config):
-                _train_here(context, networks(), pool, checkpoints)
-    _train_here(context, context.config.models, pool, checkpoints)  # These wait, since the baselines hold BLAS back.
+    is_idle = in_pool or on_gpu
+    with fitting_baselines(context.run, max(cores() // 6, 1)) if is_idle and with_compare else nullcontext():
+        if in_pool:
+            train_in(pool, context, checkpoints, meanwhile=_import_report if with_compare else lambda: None)
+            pool.shrink(0)
+        if on_gpu:
+            _train_here(context, networks(), pool, checkpoints)
+    # The other models come after the baselines, which limit this process to one BLAS thread while they are fitted.
+    _train_here(context, context.config.models, pool, checkpoints)
 
 
 def _train_here(context: RunContext, models: Container[str], pool: Pool, checkpoints: Location | None) -> None:

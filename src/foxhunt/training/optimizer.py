@@ -41,6 +41,7 @@ class Optimizer:
         (loss * self.loss_scale if self.scales_loss else loss).backward()
 
     def take_gradients(self) -> list[Tensor]:
+        """Return this network's accumulated gradients, and clear them."""
         return taken_gradients(self.weights)
 
     def step(self, gradients: Sequence[Tensor] | None = None) -> None:

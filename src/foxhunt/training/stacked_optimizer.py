@@ -62,7 +62,8 @@ class StackedOptimizer:
     def __init__(self, weights: Iterable[Tensor], config: TrainingConfig, dtype: torch.dtype = torch.float32) -> None:
         self.flat, self.config, self.scales_loss = FlatWeights(weights), config, dtype == torch.float16
         values = self.flat.values
-        self.is_lone = len(values) == 1 and values.is_cuda  # Then torch's fused kernel does in one pass what takes ten.
+        # A single seed on a GPU uses torch's fused AdamW, which is faster but cannot treat several seeds apart.
+        self.is_lone = len(values) == 1 and values.is_cuda
         self.first, self.second = torch.zeros_like(values), torch.zeros_like(values)
         # A checkpoint has the layout of `Optimizer`, which counts the steps of each piece.
         self.steps = values.new_zeros(len(values), len(pieces([weight.detach()[0] for weight in self.flat.weights])))
